@@ -1,0 +1,137 @@
+//! The command line. Results go to stdout, logs and progress to stderr.
+
+mod check;
+mod demo;
+mod offsets;
+mod output;
+mod run;
+mod status;
+mod trial;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::capability::Access;
+use crate::config::{Config, Invalid, Topic, nearest};
+use crate::pipeline::Site;
+
+/// Loads Kafka topics into databases exactly once.
+#[derive(Parser)]
+#[command(name = "penstock", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Where compiled plugins are kept [default: ~/.cache/penstock]
+    #[arg(long, global = true, value_name = "DIR")]
+    cache_dir: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Load generated trades from an embedded broker into SQLite, with no set-up
+    Demo(demo::Demo),
+    /// Validate a config and its plugins
+    Check(check::Check),
+    /// Decode messages from files, without Kafka or a database
+    Try(trial::Try),
+    /// Load the config's topics
+    Run(run::Run),
+    /// Show each partition's stored offset, end offset, lag and rejects
+    Status(status::Status),
+    /// Move checkpoints
+    #[command(subcommand)]
+    Offsets(offsets::Offsets),
+}
+
+/// What every command that takes a config has.
+#[derive(Args)]
+struct ConfigArgs {
+    /// The config file
+    config: PathBuf,
+    /// The plugin directory, in place of the config's `plugin-dir`
+    #[arg(long, value_name = "DIR")]
+    plugins: Option<PathBuf>,
+}
+
+/// What all commands share.
+struct Shared {
+    cache: Option<PathBuf>,
+}
+
+impl Shared {
+    fn site(&self, args: &ConfigArgs, access: Access) -> anyhow::Result<Site> {
+        let mut config = Config::load(&args.config)?;
+        config.plugin_dir = args.plugins.clone().or(config.plugin_dir);
+        Site::new(config, self.cache.as_deref(), access)
+    }
+
+    fn checked_site(&self, args: &ConfigArgs, access: Access) -> anyhow::Result<Site> {
+        let site = self.site(args, access)?;
+        site.check()?;
+        Ok(site)
+    }
+}
+
+/// The block with this name or broker topic, or else the only one.
+fn pick_topic<'c>(config: &'c Config, name: Option<&str>) -> Result<&'c Topic, Invalid> {
+    let names = || config.topics.iter().map(|topic| topic.name.as_str());
+    let reading: Vec<_> =
+        config.topics.iter().filter(|topic| name.is_none_or(|name| topic.broker_topic == name)).collect();
+    match (config.topics.iter().find(|topic| Some(topic.name.as_str()) == name), &reading[..], name) {
+        (Some(topic), ..) | (None, &[topic], _) => Ok(topic),
+        (None, _, Some(name)) => {
+            Err(Invalid(vec![format!("the config has no [topics.{name}]; {}", nearest(name, names()))]))
+        }
+        (None, _, None) => {
+            Err(Invalid(vec![format!("say which topic with --topic: {}", names().collect::<Vec<_>>().join(", "))]))
+        }
+    }
+}
+
+impl Cli {
+    /// The status is 0 when done, 1 when a pipeline halted or failed, and 2 for a bad config.
+    pub fn execute(self) -> ExitCode {
+        crate::observe::start_logging(if matches!(self.command, Command::Run(_)) { "info" } else { "warn" });
+        // A thread that has died would leave the others waiting. The checkpoints make exiting safe.
+        let report = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            report(panic);
+            std::process::exit(1);
+        }));
+        let from_variable = |name: &str, folder: &str| {
+            Some(PathBuf::from(std::env::var_os(name).filter(|path| !path.is_empty())?).join(folder))
+        };
+        let cache = self
+            .cache_dir
+            .or_else(|| from_variable("XDG_CACHE_HOME", "penstock"))
+            .or_else(|| from_variable("HOME", ".cache/penstock"));
+        let shared = Shared { cache };
+        let result = match self.command {
+            Command::Demo(command) => command.execute(&shared),
+            Command::Check(command) => command.execute(&shared),
+            Command::Try(command) => command.execute(&shared),
+            Command::Run(command) => command.execute(&shared),
+            Command::Status(command) => command.execute(&shared),
+            Command::Offsets(command) => command.execute(&shared),
+        };
+        result.unwrap_or_else(|error| {
+            if error
+                .downcast_ref::<std::io::Error>()
+                .is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe)
+            {
+                return ExitCode::SUCCESS;
+            }
+            match error.downcast_ref::<Invalid>() {
+                Some(Invalid(problems)) => problems.iter().for_each(|problem| eprintln!("error: {problem}")),
+                None => eprintln!("error: {error:#}"),
+            }
+            failure_status([&error])
+        })
+    }
+}
+
+fn failure_status<'e>(errors: impl IntoIterator<Item = &'e anyhow::Error>) -> ExitCode {
+    errors.into_iter().map(|error| if error.is::<Invalid>() { 2 } else { 1 }).max().unwrap_or(0).into()
+}

@@ -1,0 +1,110 @@
+//! `penstock run`.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use clap::Args;
+use crossbeam_channel::Receiver;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::{ConfigArgs, Shared, failure_status};
+use crate::capability::Access;
+use crate::observe::grouped;
+use crate::pipeline::{self, Report, Rewind, RunOptions};
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    config: ConfigArgs,
+    /// Stop once every store holds all that the topics had at the start
+    #[arg(long)]
+    until_caught_up: bool,
+    /// Start as if there were no checkpoints: from `offsets`, else by `auto-offset-reset`
+    #[arg(long)]
+    reset_offsets: bool,
+    /// Let --reset-offsets rewind a store that has no key
+    #[arg(long, requires = "reset_offsets")]
+    allow_duplicates: bool,
+    /// Print the summary as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Run {
+    pub(super) fn execute(self, shared: &Shared) -> anyhow::Result<ExitCode> {
+        let (began, stop) = (Instant::now(), stop_on_signal()?);
+        let site = Arc::new(shared.checked_site(&self.config, Access::Write)?);
+        let rewind = if self.allow_duplicates { Rewind::AllowDuplicates } else { Rewind::Refuse };
+        let options =
+            RunOptions { until_caught_up: self.until_caught_up, reset_offsets: self.reset_offsets.then_some(rewind) };
+        let reports = pipeline::run(&site, options, &stop);
+        // The status matters more than a summary that nobody reads.
+        if self.json { print_json(&reports, began.elapsed()) } else { print_summary(&reports, began.elapsed()) }.ok();
+        Ok(failure_status(reports.iter().filter_map(|report| report.halt.as_ref())))
+    }
+}
+
+/// The first SIGINT or SIGTERM asks for a clean stop. A second one exits at once, which is safe.
+pub(super) fn stop_on_signal() -> io::Result<Receiver<()>> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let (mut interrupt, mut terminate) = {
+        let _entered = runtime.enter();
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
+    };
+    let (stop, stopped) = crossbeam_channel::bounded(1);
+    std::thread::Builder::new().name("signals".into()).spawn(move || {
+        let mut next = || {
+            runtime.block_on(async {
+                tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+            })
+        };
+        next();
+        tracing::info!("committing, then stopping");
+        stop.send(()).ok();
+        // Some supervisors signal both the process and its group.
+        let first = Instant::now();
+        while first.elapsed() < Duration::from_millis(500) {
+            next();
+        }
+        std::process::exit(1);
+    })?;
+    Ok(stopped)
+}
+
+pub(super) fn print_summary(reports: &[Report], took: Duration) -> io::Result<()> {
+    for Report { name, counts, halt } in reports {
+        let mut parts =
+            vec![format!("{} messages", grouped(counts.messages)), format!("{} rows", grouped(counts.rows))];
+        let others = [
+            (counts.deletes, "deletes"),
+            (counts.rejects, "rejects (see penstock_rejects)"),
+            (counts.skipped, "skipped"),
+            (counts.tombstones, "tombstones ignored"),
+            (counts.filtered, "with no row"),
+            (counts.header_lines, "header lines"),
+        ];
+        parts.extend(
+            others.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{} {what}", grouped(*count))),
+        );
+        writeln!(
+            io::stdout(),
+            "{name}: {} in {:.1} s{}",
+            parts.join(", "),
+            took.as_secs_f64(),
+            if halt.is_some() { ", then halted" } else { "" }
+        )?;
+    }
+    Ok(())
+}
+
+fn print_json(reports: &[Report], took: Duration) -> io::Result<()> {
+    let topic = |report: &Report| {
+        let mut entry = serde_json::json!(report.counts);
+        entry["halted"] = report.halt.as_ref().map(|error| format!("{error:#}")).into();
+        (report.name.clone(), entry)
+    };
+    let topics: serde_json::Map<_, _> = reports.iter().map(topic).collect();
+    writeln!(io::stdout(), "{}", serde_json::json!({ "seconds": took.as_secs_f64(), "topics": topics }))
+}

@@ -1,0 +1,93 @@
+//! Reads a channel and its `fields`.
+
+use penstock_cast::{Round, Rules};
+
+use super::node::Node;
+use super::read::Context;
+use super::section::{Section, nearest};
+use super::{Channel, FieldMapping, Metadata, Origin, units};
+use crate::schema::{FieldCast, Step, parse_path, strftime_pattern, zone_named};
+
+pub fn channel(mut section: Section<'_>, default_store: &str, context: &Context<'_>) -> Channel {
+    let store = section.text("store").unwrap_or_else(|| default_store.into());
+    Channel {
+        store: context.store(&store, section.place()),
+        root: section.parse("root", |text| wrong(parse_path(text))).unwrap_or_default(),
+        explode: section.parse("explode", |text| wrong(parse_path(text))),
+        fields: section.table("fields").rest().into_iter().map(|(column, node)| field(column, node, context)).collect(),
+    }
+}
+
+fn wrong<T>(result: Result<T, String>) -> Result<T, String> {
+    result.map_err(|problem| format!("is wrong: {problem}"))
+}
+
+fn field(column: &str, node: &Node, context: &Context<'_>) -> FieldMapping {
+    let (from, cast) = match node.scalar() {
+        Some(text) => {
+            (origin(text).map_err(|problem| context.problems.add(node.line, problem)).ok(), FieldCast::default())
+        }
+        None => {
+            let mut section = Section::new(column, Some(node), context.problems);
+            (section.parse("from", |text| wrong(origin(text))), cast(&mut section))
+        }
+    };
+    FieldMapping {
+        column: column.into(),
+        place: context.problems.place(node.line),
+        from: from.unwrap_or_else(|| Origin::named(column)),
+        cast,
+    }
+}
+
+fn cast(section: &mut Section<'_>) -> FieldCast {
+    let round = |text: &str| match units::flag(text) {
+        Ok(on) => Ok(on.then_some(Round::HalfUp)),
+        Err(_) => wrong(text.parse().map(Some)),
+    };
+    let cast = FieldCast {
+        format: section.parse("format", |text| wrong(strftime_pattern(text))),
+        zone: section.parse("zone", |text| wrong(zone_named(text))),
+        rules: Rules {
+            round: section.parse("round", round).flatten(),
+            unit: section.parse("unit", |text| wrong(text.parse())),
+        },
+        null_values: section.list("null-values").unwrap_or_default(),
+        strip_nul: section.parse("strip-nul", units::flag).unwrap_or(false),
+    };
+    if cast.format.is_some() && cast.rules.unit.is_some() {
+        section.complain("unit", "`format` reads text and `unit` reads numbers; keep one of them");
+    }
+    cast
+}
+
+impl Origin {
+    /// The source field with a column's own name, whatever characters that has.
+    pub fn named(column: &str) -> Self {
+        Self::Row(column.into(), vec![Step::Name(column.into())])
+    }
+}
+
+fn origin(text: &str) -> Result<Origin, String> {
+    let Some(special) = text.strip_prefix('$') else { return Ok(Origin::Row(text.into(), parse_path(text)?)) };
+    let (name, rest) = special.split_at(special.find(['.', '[']).unwrap_or(special.len()));
+    let rest = rest.strip_prefix('.').unwrap_or(rest);
+    Ok(Origin::Metadata(match (name, rest) {
+        ("value", _) => return Ok(Origin::Value(rest.into(), parse_path(rest)?)),
+        ("key", "") => Metadata::Key,
+        ("key", _) => return Ok(Origin::KeyField(rest.into(), parse_path(rest)?)),
+        ("header", header) if !header.is_empty() => Metadata::Header(header.into()),
+        ("topic", "") => Metadata::Topic,
+        ("partition", "") => Metadata::Partition,
+        ("offset", "") => Metadata::Offset,
+        ("timestamp", "") => Metadata::Timestamp,
+        ("index", "") => Metadata::Index,
+        _ => {
+            let known = ["$value", "$key", "$header.NAME", "$topic", "$partition", "$offset", "$timestamp", "$index"];
+            return Err(format!(
+                "`{text}` is unknown; {} A field of that name is written [\"{text}\"]",
+                nearest(text, known)
+            ));
+        }
+    }))
+}

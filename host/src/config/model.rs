@@ -1,0 +1,224 @@
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::schema::{ColumnType, FieldCast, Step};
+
+/// A line of the config file.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Place {
+    pub file: Arc<str>,
+    pub line: usize,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub plugin_dir: Option<PathBuf>,
+    pub memory_budget: usize,
+    pub connections: Vec<Connection>,
+    pub topics: Vec<Topic>,
+    pub plugins: BTreeMap<String, PluginSettings>,
+}
+
+/// What a connection's URL grants to its sink.
+#[derive(Clone, PartialEq)]
+pub enum Target {
+    Sqlite(PathBuf),
+    Postgres(String),
+    Folder(PathBuf),
+}
+
+/// Leaves out the URL, which may hold a password.
+impl fmt::Debug for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Sqlite(path) | Self::Folder(path) => path.fmt(f),
+            Self::Postgres(_) => f.write_str("postgres"),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Connection {
+    pub name: String,
+    pub target: Target,
+    pub sink: PluginUse,
+    /// The deadline of each call to the store.
+    pub timeout: Duration,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct DeclaredColumn {
+    pub name: String,
+    pub column_type: ColumnType,
+    pub required: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Store {
+    pub name: String,
+    pub place: Place,
+    /// An index into `Config::connections`. `None` if the config has none.
+    pub connection: Option<usize>,
+    pub table: String,
+    /// Empty when they are to be read from the table.
+    pub columns: Vec<DeclaredColumn>,
+    /// `None` when it is to be read from the table.
+    pub key: Option<Vec<String>>,
+    /// Whether a field that a message lacks keeps its stored value.
+    pub keep_missing: bool,
+    pub options: Vec<Setting>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OnError {
+    Reject,
+    Halt,
+    Skip,
+}
+
+/// Where a store with no checkpoint starts, when nothing else says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OffsetReset {
+    Earliest,
+    Latest,
+    Error,
+}
+
+/// Kafka client properties, with dotted names.
+#[derive(Clone, Default, PartialEq)]
+pub struct Properties(pub BTreeMap<String, (String, Place)>);
+
+impl Properties {
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(|(value, _)| value.as_str())
+    }
+}
+
+/// Leaves out the values, which may be secrets.
+impl fmt::Debug for Properties {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.0.keys()).finish()
+    }
+}
+
+/// A `[topics]` block: one pipeline.
+#[derive(Clone, Debug)]
+pub struct Topic {
+    pub name: String,
+    pub place: Place,
+    pub broker_topic: String,
+    pub group: String,
+    pub properties: Properties,
+    pub offset_reset: OffsetReset,
+    /// By partition, where a store with no checkpoint starts.
+    pub offsets: BTreeMap<i32, i64>,
+    pub columns: Vec<String>,
+    pub deserializer: PluginUse,
+    pub key_deserializer: PluginUse,
+    /// One for each target store.
+    pub channels: Vec<Channel>,
+    pub on_error: OnError,
+    pub max_reject_ratio: f64,
+    pub tuning: Tuning,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Tuning {
+    pub num_consumers: usize,
+    pub publish_queue_capacity: usize,
+    pub num_publishers: usize,
+    pub publish_chunk_size: usize,
+    pub max_tx_drain_size: usize,
+    pub max_tx_drain_time_ms: u64,
+}
+
+/// How one store's columns are filled.
+#[derive(Clone, Debug)]
+pub struct Channel {
+    pub store: Store,
+    pub root: Vec<Step>,
+    pub explode: Option<Vec<Step>>,
+    pub fields: Vec<FieldMapping>,
+}
+
+#[derive(Clone, Debug)]
+pub struct FieldMapping {
+    pub column: String,
+    pub place: Place,
+    pub from: Origin,
+    pub cast: FieldCast,
+}
+
+/// Where a field's value comes from. Paths keep their spelling, for plugins and errors.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Origin {
+    Row(String, Vec<Step>),
+    Value(String, Vec<Step>),
+    KeyField(String, Vec<Step>),
+    Metadata(Metadata),
+}
+
+/// What the host knows of a row without a deserializer.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Metadata {
+    Key,
+    Header(String),
+    Topic,
+    Partition,
+    Offset,
+    Timestamp,
+    Index,
+}
+
+/// A place where the config names a plugin, with the options that apply there.
+#[derive(Clone, Debug)]
+pub struct PluginUse {
+    pub name: String,
+    pub place: Place,
+    pub options: Vec<Setting>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Setting {
+    pub name: String,
+    pub place: Place,
+    pub value: SettingValue,
+}
+
+#[derive(Clone, Debug)]
+pub enum SettingValue {
+    Text(String),
+    Json(String),
+    File(Arc<[u8]>),
+}
+
+/// A `[plugins]` block.
+#[derive(Clone, Debug)]
+pub struct PluginSettings {
+    pub place: Place,
+    pub memory: usize,
+    pub timeout: Duration,
+    pub sha256: Option<String>,
+    pub options: Vec<Setting>,
+}
+
+impl Default for PluginSettings {
+    fn default() -> Self {
+        Self {
+            place: Place::default(),
+            memory: 256 << 20,
+            timeout: Duration::from_secs(5),
+            sha256: None,
+            options: Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,158 @@
+use std::sync::Arc;
+
+/// Byte strings end to end, any of which may be null.
+#[derive(Debug, Default)]
+struct Blobs {
+    data: Vec<u8>,
+    /// Where each ends, with the top bit set for a null.
+    ends: Vec<u32>,
+}
+
+const NULL: u32 = 1 << 31;
+
+impl Blobs {
+    fn sized_like(other: &Self) -> Self {
+        Self { data: Vec::with_capacity(other.data.len()), ends: Vec::with_capacity(other.ends.len()) }
+    }
+
+    #[inline]
+    fn push(&mut self, bytes: Option<&[u8]>) {
+        self.data.extend_from_slice(bytes.unwrap_or_default());
+        self.ends.push(self.data.len() as u32 | if bytes.is_some() { 0 } else { NULL });
+    }
+
+    #[inline]
+    fn get(&self, index: usize) -> Option<&[u8]> {
+        let start = index.checked_sub(1).map_or(0, |before| self.ends[before] & !NULL);
+        let end = self.ends[index];
+        (end & NULL == 0).then(|| &self.data[start as usize..end as usize])
+    }
+
+    fn bytes(&self) -> usize {
+        self.data.capacity() + 4 * self.ends.capacity()
+    }
+}
+
+/// One message, borrowed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Record<'a> {
+    pub offset: i64,
+    /// Milliseconds since 1970.
+    pub timestamp: Option<i64>,
+    pub key: Option<&'a [u8]>,
+    pub value: Option<&'a [u8]>,
+    pub headers: &'a [(&'a [u8], Option<&'a [u8]>)],
+}
+
+/// Consecutive messages of one partition, in flat buffers.
+#[derive(Debug, Default)]
+pub struct Chunk {
+    pub topic: Arc<str>,
+    pub partition: i32,
+    offsets: Vec<i64>,
+    /// -1 for none, as in Kafka's protocol.
+    timestamps: Vec<i64>,
+    keys: Blobs,
+    values: Blobs,
+    /// Names and values in turn.
+    headers: Blobs,
+    /// The message of each header.
+    header_messages: Vec<u32>,
+}
+
+impl Chunk {
+    pub fn new(topic: Arc<str>, partition: i32) -> Self {
+        Self { topic, partition, ..Self::default() }
+    }
+
+    /// An empty chunk of the same partition, with room for as much as this one holds.
+    pub fn successor(&self) -> Self {
+        Self {
+            offsets: Vec::with_capacity(self.len()),
+            timestamps: Vec::with_capacity(self.len()),
+            keys: Blobs::sized_like(&self.keys),
+            values: Blobs::sized_like(&self.values),
+            ..Self::new(self.topic.clone(), self.partition)
+        }
+    }
+
+    /// Gives back spare room, since a chunk is kept until its transaction commits.
+    pub fn shrink(&mut self) {
+        if self.bytes() > self.used_bytes() / 4 * 5 {
+            for blobs in [&mut self.keys, &mut self.values, &mut self.headers] {
+                *blobs = Blobs { data: blobs.data.clone(), ends: blobs.ends.clone() };
+            }
+            self.offsets = self.offsets.clone();
+            self.timestamps = self.timestamps.clone();
+        }
+    }
+
+    #[inline]
+    pub fn push(&mut self, record: &Record<'_>) {
+        for (name, value) in record.headers {
+            self.headers.push(Some(name));
+            self.headers.push(*value);
+            self.header_messages.push(self.offsets.len() as u32);
+        }
+        self.offsets.push(record.offset);
+        self.timestamps.push(record.timestamp.unwrap_or(-1));
+        self.keys.push(record.key);
+        self.values.push(record.value);
+    }
+
+    pub fn len(&self) -> usize {
+        self.offsets.len()
+    }
+
+    #[inline]
+    pub fn used_bytes(&self) -> usize {
+        self.values.data.len()
+            + self.keys.data.len()
+            + self.headers.data.len()
+            + 24 * self.len()
+            + 12 * self.header_messages.len()
+    }
+
+    /// The memory that the chunk holds.
+    pub fn bytes(&self) -> usize {
+        let lists = 8 * (self.offsets.capacity() + self.timestamps.capacity()) + 4 * self.header_messages.capacity();
+        size_of::<Self>() + lists + self.keys.bytes() + self.values.bytes() + self.headers.bytes()
+    }
+
+    pub fn offsets(&self) -> &[i64] {
+        &self.offsets
+    }
+
+    pub fn timestamp(&self, message: usize) -> Option<i64> {
+        Some(self.timestamps[message]).filter(|millis| *millis != -1)
+    }
+
+    pub fn key(&self, message: usize) -> Option<&[u8]> {
+        self.keys.get(message)
+    }
+
+    #[inline]
+    pub fn value(&self, message: usize) -> Option<&[u8]> {
+        self.values.get(message)
+    }
+
+    pub fn headers(&self, message: usize) -> impl Iterator<Item = (&[u8], Option<&[u8]>)> {
+        let bound = |message: usize| self.header_messages.partition_point(|&owner| (owner as usize) < message);
+        (bound(message)..bound(message + 1))
+            .map(|index| (self.headers.get(2 * index).unwrap_or_default(), self.headers.get(2 * index + 1)))
+    }
+
+    /// The keys or values of some messages end to end, with the offsets that bound them.
+    pub fn flat(&self, messages: &[u32], keys: bool) -> (Vec<u32>, Vec<u8>) {
+        let blobs = if keys { &self.keys } else { &self.values };
+        if messages.len() == self.len() {
+            return ([0].into_iter().chain(blobs.ends.iter().map(|end| end & !NULL)).collect(), blobs.data.clone());
+        }
+        let (mut offsets, mut data) = (vec![0], Vec::new());
+        for &message in messages {
+            data.extend_from_slice(blobs.get(message as usize).unwrap_or_default());
+            offsets.push(data.len() as u32);
+        }
+        (offsets, data)
+    }
+}

@@ -1,0 +1,227 @@
+//! Questions about a topic. Each has a deadline.
+
+use std::collections::BTreeMap;
+use std::ffi::{CStr, CString};
+use std::time::Duration;
+
+use rdkafka::bindings as sys;
+use rdkafka::consumer::{BaseConsumer, Consumer};
+use rdkafka::error::KafkaResult;
+use rdkafka::types::RDKafkaErrorCode;
+use rdkafka::{Offset, TopicPartitionList};
+
+use super::client::{OWN_COMMIT, Quiet, client_config, creation_fault};
+use crate::config::Topic;
+use crate::schema::Fault;
+
+const TIMEOUT: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct TopicInfo {
+    /// Empty on brokers that predate topic ids.
+    pub id: String,
+    pub partitions: i32,
+}
+
+/// A partition's first offset, and the one after its last committed message.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Bounds {
+    pub earliest: i64,
+    pub end: i64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Moment {
+    Earliest,
+    Latest,
+    /// The first message at or after so many milliseconds since 1970.
+    Time(i64),
+}
+
+/// A client that joins no group and fetches nothing.
+pub struct Cluster {
+    client: BaseConsumer<Quiet>,
+    servers: String,
+}
+
+impl Cluster {
+    pub fn new(topic: &Topic) -> Result<Self, Fault> {
+        let client = client_config(topic, false, &[]).create_with_context(Quiet::default()).map_err(creation_fault)?;
+        Ok(Self { client, servers: topic.properties.get("bootstrap.servers").unwrap_or_default().into() })
+    }
+
+    fn serve_events(&self) {
+        for _ in 0..1000 {
+            if self.client.poll(Duration::from_micros(1)).is_none() {
+                break;
+            }
+        }
+    }
+
+    fn unreachable(&self, error: impl std::fmt::Display) -> Fault {
+        self.serve_events();
+        let cause = self.client.context().last_error.lock().clone().unwrap_or_else(|| error.to_string());
+        Fault::retry(format!(
+            "cannot reach Kafka at {}: {cause}; check `bootstrap-servers`, and that the broker is running",
+            self.servers
+        ))
+    }
+
+    /// The cluster's id. Ask after `describe` has succeeded.
+    pub fn id(&self) -> Result<String, Fault> {
+        self.client.client().fetch_cluster_id(TIMEOUT).ok_or_else(|| self.unreachable("it gave no cluster id"))
+    }
+
+    /// `None` if there is no such topic.
+    pub fn describe(&self, topic: &str) -> Result<Option<TopicInfo>, Fault> {
+        self.serve_events();
+        match describe_topic(&self.client, topic) {
+            Ok(info) => Ok(Some(info)),
+            Err(RDKafkaErrorCode::UnknownTopicOrPartition | RDKafkaErrorCode::UnknownTopic) => Ok(None),
+            Err(code @ (RDKafkaErrorCode::TopicAuthorizationFailed | RDKafkaErrorCode::InvalidTopic)) => {
+                Err(Fault::halt(format!(
+                    "Kafka refuses to describe topic {topic}: {code}; check its name and this user's ACLs"
+                )))
+            }
+            Err(code) => Err(self.unreachable(code)),
+        }
+    }
+
+    /// The names of the cluster's topics, as far as they can be had.
+    pub fn topic_names(&self) -> Vec<String> {
+        let metadata = self.client.fetch_metadata(None, TIMEOUT);
+        metadata.map_or(Vec::new(), |metadata| metadata.topics().iter().map(|topic| topic.name().into()).collect())
+    }
+
+    pub fn bounds(&self, topic: &str, partitions: &[i32]) -> Result<BTreeMap<i32, Bounds>, Fault> {
+        let earliest = self.offsets_at(topic, partitions, Moment::Earliest)?;
+        let end = self.offsets_at(topic, partitions, Moment::Latest)?;
+        Ok(earliest
+            .into_iter()
+            .zip(end.into_values())
+            .map(|((partition, earliest), end)| (partition, Bounds { earliest, end }))
+            .collect())
+    }
+
+    pub fn offsets_at(&self, topic: &str, partitions: &[i32], moment: Moment) -> Result<BTreeMap<i32, i64>, Fault> {
+        // ListOffsets takes -2 and -1 in place of a time, which are also the codes of these offsets.
+        let wanted = match moment {
+            Moment::Earliest => Offset::Beginning,
+            Moment::Latest => Offset::End,
+            Moment::Time(millis) => Offset::Offset(millis.max(0)),
+        };
+        let failed =
+            |error| Fault::retry(format!("cannot read the offsets of topic {topic} at {}: {error}", self.servers));
+        let found =
+            self.client.offsets_for_times(list(topic, partitions, wanted).map_err(failed)?, TIMEOUT).map_err(failed)?;
+        let mut offsets = BTreeMap::new();
+        for element in found.elements() {
+            element.error().map_err(failed)?;
+            match (element.offset(), moment) {
+                (Offset::Offset(offset), _) => drop(offsets.insert(element.partition(), offset)),
+                (_, Moment::Time(_)) => {
+                    offsets.extend(self.offsets_at(topic, &[element.partition()], Moment::Latest)?)
+                }
+                _ => {
+                    return Err(Fault::retry(format!(
+                        "partition {} of topic {topic} has no leader",
+                        element.partition()
+                    )));
+                }
+            }
+        }
+        Ok(offsets)
+    }
+
+    /// A group's committed offsets. With `foreign_only`, just those that another program wrote.
+    pub fn group_offsets(
+        &self,
+        topic: &Topic,
+        group: &str,
+        partitions: &[i32],
+        foreign_only: bool,
+    ) -> Result<BTreeMap<i32, i64>, Fault> {
+        let client: BaseConsumer<Quiet> = client_config(topic, false, &[])
+            .set("group.id", group)
+            .create_with_context(Quiet::default())
+            .map_err(creation_fault)?;
+        let failed = |error: rdkafka::error::KafkaError| match error.rdkafka_error_code() {
+            Some(RDKafkaErrorCode::GroupAuthorizationFailed) => {
+                Fault::halt(format!("Kafka denies access to group {group}; grant it, or set `group-id`"))
+            }
+            _ => Fault::retry(format!("cannot read the offsets of group {group}: {error}")),
+        };
+        let wanted = list(&topic.broker_topic, partitions, Offset::Invalid).map_err(failed)?;
+        let found = client.committed_offsets(wanted, 2 * TIMEOUT).map_err(failed);
+        super::member::close_in_background(client);
+        let mut offsets = BTreeMap::new();
+        for element in found?.elements() {
+            element.error().map_err(failed)?;
+            if let Offset::Offset(offset) = element.offset()
+                && !(foreign_only && element.metadata() == OWN_COMMIT)
+            {
+                offsets.insert(element.partition(), offset);
+            }
+        }
+        Ok(offsets)
+    }
+}
+
+pub(super) fn list(topic: &str, partitions: &[i32], offset: Offset) -> KafkaResult<TopicPartitionList> {
+    let mut list = TopicPartitionList::new();
+    partitions.iter().try_for_each(|&partition| list.add_partition_offset(topic, partition, offset)).map(|()| list)
+}
+
+/// DescribeTopics, which the safe API lacks. It is the only call that gives a topic's id.
+fn describe_topic(client: &BaseConsumer<Quiet>, topic: &str) -> Result<TopicInfo, RDKafkaErrorCode> {
+    let name = CString::new(topic).map_err(|_| RDKafkaErrorCode::InvalidTopic)?;
+    let millis = TIMEOUT.as_millis() as i32;
+    // SAFETY: the handle outlives the call. librdkafka copies the names and options, and holds its
+    // own reference to the queue. The result is read only while its event is alive.
+    unsafe {
+        let handle = client.client().native_ptr();
+        let queue = sys::rd_kafka_queue_new(handle);
+        let names = sys::rd_kafka_TopicCollection_of_topic_names([name.as_ptr()].as_mut_ptr(), 1);
+        let options =
+            sys::rd_kafka_AdminOptions_new(handle, sys::rd_kafka_admin_op_t::RD_KAFKA_ADMIN_OP_DESCRIBETOPICS);
+        let mut why = [0; 256];
+        sys::rd_kafka_AdminOptions_set_request_timeout(options, millis, why.as_mut_ptr(), why.len());
+        sys::rd_kafka_DescribeTopics(handle, names, options, queue);
+        sys::rd_kafka_AdminOptions_destroy(options);
+        sys::rd_kafka_TopicCollection_destroy(names);
+        let event = sys::rd_kafka_queue_poll(queue, millis + 1000);
+        let info = if event.is_null() { Err(RDKafkaErrorCode::OperationTimedOut) } else { read_description(event) };
+        sys::rd_kafka_event_destroy(event);
+        sys::rd_kafka_queue_destroy(queue);
+        info
+    }
+}
+
+/// # Safety
+/// `event` is a live result of DescribeTopics.
+unsafe fn read_description(event: *mut sys::rd_kafka_event_t) -> Result<TopicInfo, RDKafkaErrorCode> {
+    let checked = |code: sys::rd_kafka_resp_err_t| match RDKafkaErrorCode::from(code) {
+        RDKafkaErrorCode::NoError => Ok(()),
+        code => Err(code),
+    };
+    // SAFETY: every pointer belongs to the event, and is checked where librdkafka may give none.
+    unsafe {
+        checked(sys::rd_kafka_event_error(event))?;
+        let mut count = 0;
+        let topics =
+            sys::rd_kafka_DescribeTopics_result_topics(sys::rd_kafka_event_DescribeTopics_result(event), &mut count);
+        if count == 0 {
+            return Err(RDKafkaErrorCode::UnknownTopic);
+        }
+        checked(sys::rd_kafka_error_code(sys::rd_kafka_TopicDescription_error(*topics)))?;
+        sys::rd_kafka_TopicDescription_partitions(*topics, &mut count);
+        let uuid = sys::rd_kafka_TopicDescription_topic_id(*topics);
+        let known =
+            sys::rd_kafka_Uuid_most_significant_bits(uuid) != 0 || sys::rd_kafka_Uuid_least_significant_bits(uuid) != 0;
+        let text = Some(sys::rd_kafka_Uuid_base64str(uuid)).filter(|text| known && !text.is_null());
+        // Kafka's own tools print the URL-safe alphabet.
+        let id = text
+            .map_or(String::new(), |text| CStr::from_ptr(text).to_string_lossy().replace('+', "-").replace('/', "_"));
+        Ok(TopicInfo { id, partitions: count as i32 })
+    }
+}

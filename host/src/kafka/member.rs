@@ -1,0 +1,149 @@
+//! Membership of a consumer group.
+//!
+//! The member only learns which partitions are its own; a `Fetcher` reads them. So a slow store
+//! never costs membership, and a rebalance never waits for a checkpoint to be read.
+
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rdkafka::config::RDKafkaLogLevel;
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, RebalanceProtocol};
+use rdkafka::error::KafkaError;
+use rdkafka::types::{RDKafkaErrorCode, RDKafkaRespErr};
+use rdkafka::{ClientContext, Offset, TopicPartitionList};
+
+use super::client::{OWN_COMMIT, Quiet, client_config, creation_fault};
+use crate::config::Topic;
+use crate::schema::Fault;
+
+#[derive(Debug)]
+pub enum Rebalance {
+    Assigned(Vec<i32>),
+    Revoked(Vec<i32>),
+}
+
+#[derive(Default)]
+struct Context {
+    quiet: Quiet,
+    rebalances: Mutex<Vec<Rebalance>>,
+}
+
+impl ClientContext for Context {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.quiet.log(level, facility, message);
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        self.quiet.error(error, reason);
+    }
+}
+
+impl ConsumerContext for Context {
+    fn rebalance(&self, client: &BaseConsumer<Self>, code: RDKafkaRespErr, list: &mut TopicPartitionList) {
+        let partitions = list.elements().iter().map(|element| element.partition()).collect();
+        let assigning = code == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
+        self.rebalances.lock().push(if assigning {
+            Rebalance::Assigned(partitions)
+        } else {
+            Rebalance::Revoked(partitions)
+        });
+        // An empty list answers the rebalance without making this client fetch.
+        let none = TopicPartitionList::new();
+        let answered = match (client.rebalance_protocol(), assigning) {
+            (RebalanceProtocol::Cooperative, true) => client.incremental_assign(&none),
+            (RebalanceProtocol::Cooperative, false) => client.incremental_unassign(&none),
+            (_, true) => client.assign(&none),
+            (_, false) => client.unassign(),
+        };
+        if let Err(error) = answered {
+            tracing::debug!("cannot answer a rebalance: {error}");
+        }
+    }
+}
+
+pub struct Member {
+    client: BaseConsumer<Context>,
+    topic: String,
+    group: String,
+}
+
+impl Member {
+    /// `index` tells the consumers of one pipeline apart.
+    pub fn join(topic: &Topic, index: usize) -> Result<Self, Fault> {
+        // A killed process holds its partitions for a whole session, so that is short.
+        let session: u64 =
+            topic.properties.get("session.timeout.ms").and_then(|text| text.parse().ok()).unwrap_or(10_000);
+        let session = topic
+            .properties
+            .get("max.poll.interval.ms")
+            .and_then(|text| text.parse().ok())
+            .map_or(session, |poll| session.min(poll));
+        let classic = [
+            ("partition.assignment.strategy", "cooperative-sticky".into()),
+            ("session.timeout.ms", session.to_string()),
+            ("heartbeat.interval.ms", (session / 10).max(100).to_string()),
+        ];
+        let defaults = if topic.properties.get("group.protocol") == Some("consumer") { &[][..] } else { &classic };
+        let mut config = client_config(topic, true, defaults);
+        if let Some(instance) = topic.properties.get("group.instance.id").filter(|_| index > 0) {
+            config.set("group.instance.id", format!("{instance}-{index}"));
+        }
+        let client: BaseConsumer<Context> =
+            config.set("group.id", &topic.group).create_with_context(Context::default()).map_err(creation_fault)?;
+        client
+            .subscribe(&[&topic.broker_topic])
+            .map_err(|error| Fault::halt(format!("cannot join group {}: {error}", topic.group)))?;
+        Ok(Self { client, topic: topic.broker_topic.clone(), group: topic.group.clone() })
+    }
+
+    /// Keeps the membership alive, and returns what has changed. An error will not pass.
+    pub fn poll(&self) -> Result<Vec<Rebalance>, Fault> {
+        for _ in 0..100 {
+            match self.client.poll(Duration::from_micros(1)) {
+                None => break,
+                Some(Ok(_)) => {}
+                Some(Err(error)) => self.judge(&error)?,
+            }
+        }
+        Ok(std::mem::take(&mut self.client.context().rebalances.lock()))
+    }
+
+    fn judge(&self, error: &KafkaError) -> Result<(), Fault> {
+        let fatal = self.client.client().fatal_error();
+        let advice = match fatal.as_ref().map(|(code, _)| *code).or(error.rdkafka_error_code()) {
+            Some(RDKafkaErrorCode::FencedInstanceId | RDKafkaErrorCode::UnreleasedInstanceId) => {
+                "give each process its own `group-instance-id`"
+            }
+            Some(RDKafkaErrorCode::InconsistentGroupProtocol) => {
+                "another program is using the group; stop it, or set another `group-id`"
+            }
+            Some(RDKafkaErrorCode::InvalidSessionTimeout) => "set `session-timeout-ms` within the broker's limits",
+            Some(RDKafkaErrorCode::GroupAuthorizationFailed | RDKafkaErrorCode::TopicAuthorizationFailed) => {
+                "check this user's ACLs"
+            }
+            Some(RDKafkaErrorCode::InvalidGroupId | RDKafkaErrorCode::GroupMaxSizeReached) => "set another `group-id`",
+            _ if fatal.is_some() => "check the client properties",
+            _ => return Ok(()),
+        };
+        let cause = fatal.map_or_else(|| error.to_string(), |(_, reason)| reason);
+        Err(Fault::halt(format!("cannot stay in group {}: {cause}; {advice}", self.group)))
+    }
+
+    /// Tells the group how far the stores are, for lag monitors. Nothing depends on it arriving.
+    pub fn report(&self, offsets: &[(i32, i64)]) {
+        let mut list = TopicPartitionList::new();
+        for &(partition, offset) in offsets {
+            let mut element = list.add_partition(&self.topic, partition);
+            element.set_metadata(OWN_COMMIT);
+            element.set_offset(Offset::Offset(offset)).ok();
+        }
+        if let Err(error) = self.client.commit(&list, CommitMode::Async) {
+            tracing::debug!("cannot commit the offsets of group {}: {error}", self.group);
+        }
+    }
+}
+
+/// Closing a consumer takes at least one poll of 100 ms, and for ever if its broker has gone.
+pub(super) fn close_in_background<C: ConsumerContext + 'static>(client: BaseConsumer<C>) {
+    std::thread::spawn(move || drop(client));
+}

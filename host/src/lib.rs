@@ -1,0 +1,17 @@
+//! Penstock loads Kafka topics into databases exactly once, through sandboxed WebAssembly plugins.
+//!
+//! Imports point one way: `cli`, `pipeline`, `plugin`, `capability`, `kafka`, and then `config`,
+//! `schema` and `observe`.
+
+mod capability;
+mod cli;
+mod config;
+mod kafka;
+mod observe;
+mod pipeline;
+mod plugin;
+mod schema;
+
+/// The `penstock` binary's arguments. Not part of the library's interface.
+#[doc(hidden)]
+pub use cli::Cli;

@@ -1,0 +1,67 @@
+//! One live line for each pipeline, when stderr is a terminal.
+
+use std::collections::VecDeque;
+use std::io::{self, Write};
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
+
+use indicatif::{HumanCount, MultiProgress, ProgressBar};
+
+use super::Stats;
+
+/// Rows land a transaction at a time, so the rate is taken over longer than one.
+const RATE_WINDOW: Duration = Duration::from_secs(6);
+
+static DISPLAY: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+
+/// Writes above the progress lines.
+pub(super) struct Stderr;
+
+impl Write for Stderr {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        DISPLAY.suspend(|| io::stderr().write_all(bytes)).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub fn grouped(count: u64) -> String {
+    HumanCount(count).to_string()
+}
+
+pub struct Progress {
+    stats: Arc<Stats>,
+    bar: ProgressBar,
+    samples: VecDeque<(Instant, u64)>,
+}
+
+impl Progress {
+    pub fn new(stats: Arc<Stats>) -> Self {
+        Self { stats, bar: DISPLAY.add(ProgressBar::new_spinner()), samples: VecDeque::new() }
+    }
+
+    pub fn draw(&mut self) {
+        let counts = *self.stats.counts.lock();
+        self.samples.retain(|(when, _)| when.elapsed() < RATE_WINDOW);
+        self.samples.push_back((Instant::now(), counts.rows));
+        let (since, earlier) = self.samples[0];
+        let rate = (counts.rows - earlier) as f64 / since.elapsed().as_secs_f64().max(0.1);
+        self.bar.set_message(format!(
+            "{}  {} rows  {} rows/s  lag {}  {} rejects",
+            self.stats.name,
+            grouped(counts.rows),
+            grouped(rate as u64),
+            self.stats.lag.lock().map_or("unknown".into(), grouped),
+            grouped(counts.rejects + counts.skipped),
+        ));
+        self.bar.tick();
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}

@@ -1,0 +1,40 @@
+use parking_lot::Mutex;
+use serde::Serialize;
+
+/// What has been committed. Each message is counted where it ended.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Counts {
+    pub messages: u64,
+    pub rows: u64,
+    pub deletes: u64,
+    pub rejects: u64,
+    /// Bad messages under `on-error = "skip"`.
+    pub skipped: u64,
+    /// Tombstones that no store had a key for.
+    pub tombstones: u64,
+    /// Messages that gave no row.
+    pub filtered: u64,
+    pub header_lines: u64,
+}
+
+impl std::ops::AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.messages += other.messages;
+        self.rows += other.rows;
+        self.deletes += other.deletes;
+        self.rejects += other.rejects;
+        self.skipped += other.skipped;
+        self.tombstones += other.tombstones;
+        self.filtered += other.filtered;
+        self.header_lines += other.header_lines;
+    }
+}
+
+/// The live figures of one pipeline.
+#[derive(Debug, Default)]
+pub struct Stats {
+    pub name: String,
+    pub counts: Mutex<Counts>,
+    /// Offsets between the checkpoints and the end of the topic, once known.
+    pub lag: Mutex<Option<u64>>,
+}

@@ -1,0 +1,316 @@
+//! A lane thread: does the controller's commands for the stores of one connection, in order.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use super::controller::{Position, Positions, Seek, Transaction, advanced};
+use super::ledger::{Checkpoints, Ledger, LedgerStore};
+use super::memory::Lease;
+use super::plan::{Input, Omit, Plan};
+use super::policy::{Policy, Stop, WINDOW};
+use super::publisher::Published;
+use super::rejects::RejectRows;
+use super::transaction::{self, Bookkeeping, Ending};
+use super::work::{Part, Target, Work};
+use crate::config::OnError;
+use crate::kafka::Moment;
+use crate::observe::{Counts, Stats, Throttle};
+use crate::schema::{Batch, Checkpoint, CheckpointMove, Fault};
+
+/// Past this many, unused fields are no longer named: the messages use names as data.
+const MAX_UNUSED_FIELDS: usize = 200;
+
+pub type Payload = Arc<(Published, Lease)>;
+
+pub enum Job {
+    Load(Vec<Seek>),
+    Commit(Transaction<Payload>),
+    /// Look at the checkpoints and the topic, to notice changes while idle.
+    Watch,
+}
+
+pub enum Answer {
+    Loaded(Vec<Seek>, Result<Positions, Fault>),
+    /// `None` if the checkpoints were not where the transaction started.
+    Committed(Result<Option<Positions>, Fault>),
+    /// The checkpoints, and the end of each partition.
+    Watched(Result<(Positions, BTreeMap<i32, i64>), Fault>),
+}
+
+/// A checkpoint's `state`.
+#[derive(Serialize, Deserialize)]
+struct State {
+    /// The columns with a default that some message has filled.
+    filled: BTreeSet<String>,
+}
+
+/// What all of a store's checkpoints say has been filled. `None` until it has had a row.
+fn filled(checkpoints: &Checkpoints) -> Option<BTreeSet<String>> {
+    let states = checkpoints.values().filter_map(|checkpoint| serde_json::from_str::<State>(&checkpoint.state).ok());
+    states.map(|state| state.filled).reduce(|all, one| &all | &one)
+}
+
+/// Whether a store replaces rows by a key that messages give, as opposed to appending.
+pub fn upserts(entry: &LedgerStore, checkpoints: &Checkpoints) -> bool {
+    let filled = filled(checkpoints).unwrap_or_default();
+    let mut key = entry.shape.key.iter().map(|&index| &entry.shape.columns[index]);
+    key.len() > 0 && key.all(|column| entry.store.key.is_some() || !column.has_default || filled.contains(&column.name))
+}
+
+pub struct Lane {
+    ledger: Ledger,
+    plan: Arc<Plan>,
+    policy: Policy,
+    stats: Arc<Stats>,
+    /// The first lane alone counts messages and names unused fields, which are the same in all.
+    is_first: bool,
+    /// For each store.
+    filled: Vec<Option<BTreeSet<String>>>,
+    checked_for_gaps: Vec<bool>,
+    unused_fields: BTreeSet<String>,
+    reject_log: Throttle,
+}
+
+impl Lane {
+    pub fn new(ledger: Ledger, plan: Arc<Plan>, stats: Arc<Stats>, is_first: bool) -> Self {
+        let stores = ledger.stores.len();
+        Self {
+            policy: Policy::new(&ledger.source.topic),
+            ledger,
+            plan,
+            stats,
+            is_first,
+            filled: vec![None; stores],
+            checked_for_gaps: vec![false; stores],
+            unused_fields: BTreeSet::new(),
+            reject_log: Throttle::new(10, Duration::from_secs(10)),
+        }
+    }
+
+    pub fn serve(&mut self, job: Job) -> Answer {
+        match job {
+            Job::Load(seeks) => {
+                let positions = self.resume(&seeks.iter().map(|seek| seek.partition).collect::<Vec<_>>());
+                Answer::Loaded(seeks, positions)
+            }
+            Job::Commit(transaction) => Answer::Committed(self.commit(&transaction)),
+            Job::Watch => Answer::Watched(self.watch()),
+        }
+    }
+
+    pub fn resume(&mut self, partitions: &[i32]) -> Result<Positions, Fault> {
+        let found = self.ledger.resume(partitions)?;
+        Ok(self.learn(&found))
+    }
+
+    fn watch(&mut self) -> Result<(Positions, BTreeMap<i32, i64>), Fault> {
+        let source = &self.ledger.source;
+        let ends = source.cluster.offsets_at(source.name(), &source.partitions()?, Moment::Latest)?;
+        let found = self.ledger.read()?;
+        Ok((self.learn(&found), ends))
+    }
+
+    /// The positions in the partitions where every store has one.
+    fn learn(&mut self, found: &[Checkpoints]) -> Positions {
+        self.filled = found.iter().map(filled).collect();
+        let position =
+            |checkpoint: &Checkpoint| Position { offset: checkpoint.offset, generation: checkpoint.generation };
+        let all = |partition: &i32| {
+            Some((*partition, found.iter().map(|own| own.get(partition).map(position)).collect::<Option<_>>()?))
+        };
+        found[0].keys().filter_map(all).collect()
+    }
+
+    fn commit(&mut self, transaction: &Transaction<Payload>) -> Result<Option<Positions>, Fault> {
+        self.ledger.source.partitions()?;
+        let plan = self.plan.clone();
+        let targets = self.ledger.stores.iter().zip(&self.filled);
+        let targets = targets.map(|(entry, filled)| Target {
+            index: entry.index,
+            plan: &plan.stores[entry.index],
+            filled: filled.clone(),
+        });
+        let mut work = Work::new(targets.collect(), parts(transaction));
+        let books = Books { ledger: &self.ledger, transaction, keeps_rejects: self.policy.on_error == OnError::Reject };
+        let stores = self.ledger.stores.iter().map(|entry| &entry.store);
+        let Ending::Done(stop) =
+            self.ledger.connection.with(stores, |sink| transaction::commit(sink, &mut work, &self.policy, &books))?
+        else {
+            return Ok(None);
+        };
+        let end = stop.map_or(work.messages(), |stop| stop.at);
+        let reached = books.reached(&work, end);
+        self.filled = work.targets.iter().map(|target| target.filled.clone()).collect();
+        self.policy.record(end, work.rejects.range(..end).map(|(message, _)| *message));
+        self.count(&work, end);
+        self.warn_of_fields(&work);
+        stop.map_or(Ok(Some(reached)), |stop| Err(self.halted(&work, stop)))
+    }
+
+    fn count(&self, work: &Work<'_>, end: usize) {
+        let mut counts = work.counts(end);
+        let skips = self.policy.on_error == OnError::Skip;
+        for (&message, _) in work.rejects.range(..end).take_while(|_| self.reject_log.allows()) {
+            tracing::warn!("{} {}", if skips { "skipped" } else { "rejected" }, describe(work, message));
+        }
+        if skips {
+            counts.skipped = std::mem::take(&mut counts.rejects);
+        }
+        if !self.is_first {
+            counts = Counts {
+                rows: counts.rows,
+                deletes: counts.deletes,
+                rejects: counts.rejects,
+                skipped: counts.skipped,
+                ..Counts::default()
+            };
+        }
+        *self.stats.counts.lock() += counts;
+    }
+
+    /// Names each unused field once, and each store's unfilled columns after its first rows.
+    fn warn_of_fields(&mut self, work: &Work<'_>) {
+        let names = work.parts.iter().flat_map(|part| &part.published.unused_fields);
+        let new: Vec<_> = names
+            .filter(|name| self.unused_fields.len() < MAX_UNUSED_FIELDS && self.unused_fields.insert((*name).clone()))
+            .cloned()
+            .collect();
+        if self.is_first && !new.is_empty() {
+            tracing::info!("skipping source fields that no column takes: {}", new.join(", "));
+        }
+        for (target, checked) in work.targets.iter().zip(&mut self.checked_for_gaps).filter(|(_, checked)| !**checked) {
+            let tables = || work.parts.iter().map(|part| &part.published.stores[target.index].values);
+            *checked = tables().any(|table| table.rows() > 0);
+            let is_gap = |index: &usize| {
+                let plan = &target.plan.columns[*index];
+                let from_message = matches!(plan.value, Input::Decoded(_) | Input::Key(_));
+                from_message
+                    && plan.omit == Omit::Never
+                    && tables().all(|table| table.columns[*index].absent_count() == table.rows())
+            };
+            let gaps: Vec<_> = (0..target.plan.columns.len())
+                .filter(is_gap)
+                .map(|index| target.plan.shape.columns[index].name.as_str())
+                .collect();
+            if *checked && !gaps.is_empty() {
+                let unused = self.unused_fields.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+                let advice = if unused.is_empty() {
+                    String::new()
+                } else {
+                    format!("; if one of the unused fields ({unused}) is meant, name it in `from`")
+                };
+                tracing::warn!(
+                    "store `{}`: no message so far fills {}, which loads as null{advice}",
+                    target.plan.store.name,
+                    gaps.join(", ")
+                );
+            }
+        }
+    }
+
+    fn halted(&self, work: &Work<'_>, stop: Stop) -> Fault {
+        let culprit = describe(work, stop.culprit);
+        Fault::halt(match self.policy.on_error {
+            OnError::Halt => format!(
+                "a bad message, and `on-error` is \"halt\": {culprit}\nfix: correct the config or the table, or set on-error = \"reject\""
+            ),
+            _ => format!(
+                "{} of the last {WINDOW} messages are bad, which is above `max-reject-ratio`; the latest: {culprit}\n\
+                 fix: correct the deserializer, the fields or the table and run again, which reads them anew; or raise `max-reject-ratio`",
+                stop.bad
+            ),
+        })
+    }
+}
+
+fn describe(work: &Work<'_>, message: usize) -> String {
+    let ((part, index), reject) = (work.locate(message), &work.rejects[&message]);
+    let chunk = &part.published.chunk;
+    let field = reject.field.as_ref().map(|field| format!(", field `{field}`")).unwrap_or_default();
+    format!(
+        "topic {} partition {} offset {}{field}: {}",
+        chunk.topic,
+        chunk.partition,
+        chunk.offsets()[index],
+        reject.reason
+    )
+}
+
+fn parts(transaction: &Transaction<Payload>) -> Vec<Part<'_>> {
+    let mut next = 0;
+    let parts = transaction.pieces.iter().map(|piece| {
+        let published = &piece.payload.0;
+        let held = |position: &Position| published.chunk.offsets().partition_point(|&offset| offset < position.offset);
+        let base = next;
+        next += published.chunk.len();
+        Part { published, base, held: transaction.from[&piece.seek.partition].iter().map(held).collect() }
+    });
+    parts.collect()
+}
+
+struct Books<'a> {
+    ledger: &'a Ledger,
+    transaction: &'a Transaction<Payload>,
+    keeps_rejects: bool,
+}
+
+impl Books<'_> {
+    /// The checkpoints once the messages before `end` are committed.
+    fn reached(&self, work: &Work<'_>, end: usize) -> Positions {
+        let begun = self.transaction.pieces.iter().zip(&work.parts).take_while(|(_, part)| part.base <= end);
+        let next = begun.map(|(piece, part)| {
+            (piece.seek.partition, part.published.chunk.offsets().get(end - part.base).copied().unwrap_or(piece.next))
+        });
+        advanced(&self.transaction.from, next)
+    }
+}
+
+impl Bookkeeping for Books<'_> {
+    fn moves(&self, work: &Work<'_>, end: usize) -> Vec<CheckpointMove> {
+        let (source, reached) = (&self.ledger.source, self.reached(work, end));
+        let mut moves = Vec::new();
+        for (at, target) in work.targets.iter().enumerate() {
+            let state = target
+                .filled
+                .clone()
+                .and_then(|filled| serde_json::to_string(&State { filled }).ok())
+                .unwrap_or_default();
+            moves.extend(self.transaction.from.iter().map(|(&partition, from)| CheckpointMove {
+                from_offset: from[at].offset,
+                from_generation: from[at].generation,
+                to: Checkpoint {
+                    store: target.plan.shape.id.clone(),
+                    cluster: source.cluster_id.clone(),
+                    topic: source.name().into(),
+                    partition,
+                    topic_id: source.info.id.clone(),
+                    offset: reached[&partition][at].offset,
+                    generation: from[at].generation,
+                    state: state.clone(),
+                },
+            }));
+        }
+        moves
+    }
+
+    fn rejects(&self, work: &Work<'_>, end: usize) -> Option<Batch> {
+        let source = &self.ledger.source;
+        let mut rejects = work.rejects.range(..end).peekable();
+        rejects.peek().filter(|_| self.keeps_rejects)?;
+        let mut rows = RejectRows::new(&source.topic.name, &source.cluster_id, &source.info.id);
+        for (&message, reject) in rejects {
+            let (part, index) = work.locate(message);
+            let lacking = work.targets.iter().zip(&part.held).filter(|(_, held)| index >= **held);
+            rows.push(
+                &part.published.chunk,
+                index,
+                lacking.map(|(target, _)| target.plan.shape.id.as_str()).collect(),
+                reject,
+            );
+        }
+        Some(rows.finish())
+    }
+}

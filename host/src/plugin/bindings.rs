@@ -1,0 +1,14 @@
+//! The generated bindings for the WIT package.
+
+wasmtime::component::bindgen!({
+    path: "../wit",
+    world: "everything",
+    imports: { default: trappable },
+    with: {
+        "penstock:plugin/types.batch": super::imports::LentBatch,
+        "penstock:plugin/messages.chunk": super::imports::LentChunk,
+    },
+});
+
+pub use self::exports::penstock::plugin::{about, deserializer, reject_counts, savepoints, sink};
+pub use self::penstock::plugin::{files, log, messages, sql, types};

@@ -1,0 +1,184 @@
+//! One running copy of a plugin, under its memory and time limits.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use wasmtime::component::{Resource, ResourceTable};
+use wasmtime::{ResourceLimiter, Store, Trap, UpdateDeadline};
+use wasmtime_wasi::WasiCtx;
+
+use super::Plugin;
+use crate::capability::Grant;
+
+pub const TICK: Duration = Duration::from_millis(20);
+
+/// The limits and grant of an instance, and what the host has lent to it.
+pub struct State {
+    pub plugin: Arc<Plugin>,
+    pub grant: Grant,
+    pub table: ResourceTable,
+    pub wasi: WasiCtx,
+    pub output: super::wasi::Output,
+    memory: MemoryLimit,
+    /// The time that the call in progress has left.
+    pub time_left: Duration,
+    /// The time that it may still spend waiting on its capability.
+    pub waiting_left: Duration,
+}
+
+/// Why a call did not return. The instance cannot be used again.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Failure {
+    #[error("ran longer than its `timeout` of {0:?}")]
+    Timeout(Duration),
+    #[error("{0}")]
+    Trap(String),
+}
+
+pub struct Instance {
+    store: Store<State>,
+    exports: wasmtime::component::Instance,
+    /// The time that one call may spend waiting on its capability.
+    pub patience: Duration,
+}
+
+impl Instance {
+    pub fn new(plugin: &Arc<Plugin>, grant: Grant) -> Result<Self, Failure> {
+        let output = super::wasi::Output::default();
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(10_000);
+        let state = State {
+            plugin: plugin.clone(),
+            grant,
+            table,
+            wasi: super::wasi::context(&output),
+            output,
+            memory: MemoryLimit { left: plugin.settings.memory, refused: false },
+            time_left: Duration::ZERO,
+            waiting_left: Duration::ZERO,
+        };
+        let mut store = Store::new(plugin.component.engine(), state);
+        store.limiter(|state| &mut state.memory);
+        // What a call returns may point many times at the same bytes, so it has a cap of its own.
+        store.set_hostcall_fuel(plugin.settings.memory.saturating_mul(2));
+        // Each tick that finds the guest running is charged to it. Ticks that pass during one host
+        // call count once, and time that passes while the process is frozen not at all.
+        store.epoch_deadline_callback(|mut store| {
+            let state = store.data_mut();
+            state.time_left = state.time_left.checked_sub(TICK).ok_or(Trap::Interrupt)?;
+            Ok(UpdateDeadline::Continue(1))
+        });
+        let exports = limited(&mut store, Duration::ZERO, |store| plugin.component.instantiate(store))?;
+        Ok(Self { store, exports, patience: Duration::ZERO })
+    }
+
+    /// Makes one call into the guest, with a fresh allowance of time.
+    pub fn call<T>(
+        &mut self,
+        call: impl FnOnce(&mut Store<State>, &wasmtime::component::Instance) -> wasmtime::Result<T>,
+    ) -> Result<T, Failure> {
+        limited(&mut self.store, self.patience, |store| call(store, &self.exports))
+    }
+
+    /// As `call`, with a host resource that the guest may borrow for that long.
+    pub fn call_with<R: Send + 'static, T>(
+        &mut self,
+        lent: R,
+        call: impl FnOnce(&mut Store<State>, Resource<R>) -> wasmtime::Result<T>,
+    ) -> Result<T, Failure> {
+        self.call(|store, _| {
+            let owned = store.data_mut().table.push(lent)?;
+            let result = call(store, Resource::new_borrow(owned.rep()));
+            store.data_mut().table.delete(owned)?;
+            result
+        })
+    }
+}
+
+fn limited<T>(
+    store: &mut Store<State>,
+    patience: Duration,
+    call: impl FnOnce(&mut Store<State>) -> wasmtime::Result<T>,
+) -> Result<T, Failure> {
+    let state = store.data_mut();
+    (state.time_left, state.waiting_left, state.memory.refused) = (state.plugin.settings.timeout, patience, false);
+    store.set_epoch_deadline(1);
+    let result = call(store);
+    let state = store.data();
+    let printed = state.output.take();
+    printed.lines().for_each(|line| state.log(tracing::Level::INFO, line));
+    result.map_err(|error| match error.downcast_ref::<Trap>() {
+        Some(Trap::Interrupt) => Failure::Timeout(state.plugin.settings.timeout),
+        _ if state.memory.refused => {
+            Failure::Trap(format!("needs more than its `memory` of {} MiB", state.plugin.settings.memory >> 20))
+        }
+        trap => {
+            let cause = trap.map_or_else(|| error.root_cause().to_string(), Trap::to_string);
+            let last_words =
+                printed.lines().rfind(|line| !line.trim().is_empty()).map(|line| format!(", after printing: {line}"));
+            Failure::Trap(super::convert::clipped(&format!("failed ({cause}){}", last_words.unwrap_or_default())))
+        }
+    })
+}
+
+impl State {
+    /// Runs a capability's work, which has a deadline of its own and is not charged to the guest.
+    pub fn waiting<T>(&mut self, work: impl FnOnce(&mut Grant) -> T) -> wasmtime::Result<T> {
+        let start = Instant::now();
+        let granted = !matches!(self.grant, Grant::Nothing);
+        if granted && self.waiting_left.is_zero() {
+            return Err(Trap::Interrupt.into());
+        }
+        let result = work(&mut self.grant);
+        self.waiting_left = self.waiting_left.saturating_sub(start.elapsed());
+        if granted && start.elapsed() >= TICK {
+            self.time_left += TICK;
+        }
+        Ok(result)
+    }
+
+    pub fn log(&self, level: tracing::Level, message: &str) {
+        if self.plugin.log.allows() {
+            let (name, message) = (&self.plugin.name, super::convert::clipped(message));
+            match level {
+                tracing::Level::ERROR => tracing::error!("plugin `{name}`: {message}"),
+                tracing::Level::WARN => tracing::warn!("plugin `{name}`: {message}"),
+                tracing::Level::INFO => tracing::info!("plugin `{name}`: {message}"),
+                _ => tracing::debug!("plugin `{name}`: {message}"),
+            }
+        }
+    }
+}
+
+/// One allowance for all of an instance's memories and tables together.
+struct MemoryLimit {
+    left: usize,
+    refused: bool,
+}
+
+impl MemoryLimit {
+    fn take(&mut self, bytes: usize) -> wasmtime::Result<bool> {
+        let left = self.left.checked_sub(bytes);
+        self.left = left.unwrap_or(self.left);
+        self.refused |= left.is_none();
+        Ok(left.is_some())
+    }
+}
+
+impl ResourceLimiter for MemoryLimit {
+    fn memory_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        self.take(desired.saturating_sub(current))
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, _: Option<usize>) -> wasmtime::Result<bool> {
+        self.take(desired.saturating_sub(current).saturating_mul(size_of::<usize>()))
+    }
+
+    fn instances(&self) -> usize {
+        200
+    }
+
+    fn memories(&self) -> usize {
+        8
+    }
+}

@@ -1,0 +1,248 @@
+//! Calls a sink, and checks what it returns. `wit/sink.wit` gives the contract of each call.
+
+use std::sync::Arc;
+
+use wasmtime::Store as Wasm;
+
+use super::Plugin;
+use super::bindings::{reject_counts, savepoints, sink as wit, types};
+use super::convert::{self, clipped};
+use super::imports::LentBatch;
+use super::instance::{Failure, Instance, State};
+use crate::capability::{Access, Grant};
+use crate::config::{Connection, Store};
+use crate::schema::{
+    Action, Batch, Checkpoint, CheckpointMove, Fault, Limit, Outcome, Refusal, RowMatch, Shape, StoredColumn,
+};
+
+/// How many of its connection's timeouts one call into a sink may spend waiting.
+const WAITS_A_CALL: u32 = 8;
+
+/// One instance of a sink, with its open connection.
+pub struct Sink {
+    plugin: Arc<Plugin>,
+    instance: Instance,
+    guest: wit::Guest,
+    savepoints: Option<savepoints::Guest>,
+}
+
+type Returned<T> = wasmtime::Result<Result<T, types::Error>>;
+
+impl Sink {
+    pub fn open(plugin: &Arc<Plugin>, connection: &Connection, access: Access) -> Result<Self, Fault> {
+        let failed = |failure| failure_fault(&plugin.name, failure);
+        let mut instance = Instance::new(plugin, Grant::open(connection, access)?).map_err(failed)?;
+        instance.patience = connection.timeout * WAITS_A_CALL;
+        let load = |store: &mut Wasm<State>, exports: &_| {
+            let optional =
+                savepoints::GuestIndices::new(&plugin.component).ok().map(|indices| indices.load(&mut *store, exports));
+            Ok((wit::GuestIndices::new(&plugin.component)?.load(store, exports)?, optional.transpose()?))
+        };
+        let (guest, savepoints) = instance.call(load).map_err(failed)?;
+        let mut sink = Self { plugin: plugin.clone(), instance, guest, savepoints };
+        sink.call(|guest, store| guest.call_configure(store, &convert::settings(&connection.sink.options)))?;
+        Ok(sink)
+    }
+
+    fn call<T>(&mut self, call: impl FnOnce(&wit::Guest, &mut Wasm<State>) -> Returned<T>) -> Result<T, Fault> {
+        Ok(self
+            .instance
+            .call(|store, _| call(&self.guest, store))
+            .map_err(|failure| failure_fault(&self.plugin.name, failure))??)
+    }
+
+    fn call_savepoints<T>(
+        &mut self,
+        call: impl FnOnce(&savepoints::Guest, &mut Wasm<State>) -> Returned<T>,
+    ) -> Result<T, Fault> {
+        let guest = self
+            .savepoints
+            .as_ref()
+            .ok_or_else(|| Fault::halt(format!("plugin `{}` has no savepoints", self.plugin.name)))?;
+        Ok(self
+            .instance
+            .call(|store, _| call(guest, store))
+            .map_err(|failure| failure_fault(&self.plugin.name, failure))??)
+    }
+
+    fn malformed(&self, why: impl std::fmt::Display) -> Fault {
+        Fault::halt(format!("plugin `{}` returned a malformed result: {why}", self.plugin.name))
+    }
+
+    pub fn describe(&mut self, store: &Store) -> Result<Option<Shape>, Fault> {
+        self.call(|guest, wasm| guest.call_describe(wasm, &wire_store(store)))?
+            .map(|found| self.shape(found))
+            .transpose()
+    }
+
+    pub fn prepare(&mut self, store: &Store) -> Result<Shape, Fault> {
+        self.call(|guest, wasm| guest.call_prepare(wasm, &wire_store(store))).and_then(|found| self.shape(found))
+    }
+
+    fn shape(&self, shape: wit::Shape) -> Result<Shape, Fault> {
+        let limit = |(name, value): &(String, i64)| {
+            Limit::named(name, *value).ok_or_else(|| self.malformed(format_args!("there is no limit {name} = {value}")))
+        };
+        let column = |column: &wit::StoredColumn| {
+            Ok(StoredColumn {
+                name: column.name.clone(),
+                column_type: column.type_name.parse().map_err(|why| self.malformed(why))?,
+                required: column.required,
+                has_default: column.has_default,
+                limits: column.limits.iter().map(limit).collect::<Result<_, _>>()?,
+            })
+        };
+        let index = |name: &String| {
+            let found = shape.columns.iter().position(|column| column.name == *name);
+            found.ok_or_else(|| self.malformed(format_args!("the key column `{name}` is not a column")))
+        };
+        Ok(Shape {
+            columns: shape.columns.iter().map(column).collect::<Result<_, Fault>>()?,
+            key: shape.key.iter().map(index).collect::<Result<_, _>>()?,
+            id: shape.id,
+            parents: shape.parents,
+        })
+    }
+
+    pub fn checkpoints(&mut self, store: &str) -> Result<Vec<Checkpoint>, Fault> {
+        let found = self.call(|guest, wasm| guest.call_checkpoints(wasm, store))?;
+        if found.iter().any(|checkpoint| checkpoint.store != store || checkpoint.offset < 0) {
+            return Err(self.malformed("a checkpoint is another store's, or has a negative offset"));
+        }
+        let read = |wit::Checkpoint { store, cluster, topic, partition, topic_id, offset, generation, state }| {
+            Checkpoint { store, cluster, topic, partition, topic_id, offset, generation, state }
+        };
+        Ok(found.into_iter().map(read).collect())
+    }
+
+    pub fn claim(&mut self, checkpoints: &[Checkpoint]) -> Result<(), Fault> {
+        self.call(|guest, wasm| guest.call_claim(wasm, &checkpoints.iter().map(wire_checkpoint).collect::<Vec<_>>()))
+    }
+
+    pub fn begin(&mut self, moves: &[CheckpointMove]) -> Result<Outcome, Fault> {
+        let wire = |step: &CheckpointMove| wit::CheckpointMove {
+            from_offset: step.from_offset,
+            from_generation: step.from_generation,
+            to: wire_checkpoint(&step.to),
+        };
+        self.call(|guest, wasm| guest.call_begin(wasm, &moves.iter().map(wire).collect::<Vec<_>>())).map(outcome)
+    }
+
+    pub fn write(
+        &mut self,
+        store: &str,
+        action: &Action,
+        rows: &Arc<Batch>,
+        careful: bool,
+    ) -> Result<Vec<Refusal>, Fault> {
+        let call =
+            |wasm: &mut Wasm<State>, batch| self.guest.call_write(wasm, store, &wire_action(action), batch, careful);
+        let refused = self
+            .instance
+            .call_with(LentBatch(rows.clone()), call)
+            .map_err(|failure| failure_fault(&self.plugin.name, failure))??;
+        if refused.iter().any(|refusal| refusal.row as usize >= rows.rows.len()) {
+            return Err(self.malformed("it refused a row that is not in the batch"));
+        }
+        let read = |refusal: wit::Refusal| Refusal {
+            row: refusal.row as usize,
+            column: refusal.column.as_deref().map(clipped),
+            reason: clipped(&refusal.reason),
+            certain: refusal.certain,
+        };
+        let mut refused: Vec<_> = refused.into_iter().map(read).collect();
+        refused.sort_by_key(|refusal| refusal.row);
+        Ok(refused)
+    }
+
+    pub fn reject(&mut self, rejects: Batch) -> Result<(), Fault> {
+        let call = |wasm: &mut Wasm<State>, batch| self.guest.call_reject(wasm, batch);
+        Ok(self
+            .instance
+            .call_with(LentBatch(Arc::new(rejects)), call)
+            .map_err(|failure| failure_fault(&self.plugin.name, failure))??)
+    }
+
+    pub fn commit(&mut self) -> Result<Outcome, Fault> {
+        self.call(|guest, wasm| guest.call_commit(wasm)).map(outcome)
+    }
+
+    pub fn abort(&mut self) -> Result<(), Fault> {
+        self.call(|guest, wasm| guest.call_abort(wasm))
+    }
+
+    /// By partition. `None` if the sink cannot count them.
+    pub fn reject_counts(
+        &mut self,
+        store: &str,
+        cluster: &str,
+        topic: &str,
+        topic_id: &str,
+    ) -> Result<Option<Vec<(i32, u64)>>, Fault> {
+        let Ok(indices) = reject_counts::GuestIndices::new(&self.plugin.component) else { return Ok(None) };
+        let counted = self
+            .instance
+            .call(|wasm, exports| indices.load(&mut *wasm, exports)?.call_count(wasm, store, cluster, topic, topic_id));
+        Ok(Some(counted.map_err(|failure| failure_fault(&self.plugin.name, failure))??))
+    }
+
+    pub fn has_savepoints(&self) -> bool {
+        self.savepoints.is_some()
+    }
+
+    pub fn check_early(&mut self) -> Result<(), Fault> {
+        self.call_savepoints(|guest, wasm| guest.call_check_early(wasm))
+    }
+
+    pub fn savepoint(&mut self) -> Result<(), Fault> {
+        self.call_savepoints(|guest, wasm| guest.call_savepoint(wasm))
+    }
+
+    pub fn release(&mut self) -> Result<bool, Fault> {
+        self.call_savepoints(|guest, wasm| guest.call_release(wasm))
+    }
+
+    pub fn rollback(&mut self) -> Result<bool, Fault> {
+        self.call_savepoints(|guest, wasm| guest.call_rollback(wasm))
+    }
+}
+
+fn failure_fault(plugin: &str, failure: Failure) -> Fault {
+    Fault::halt(format!("plugin `{plugin}` {failure}"))
+}
+
+fn outcome(outcome: wit::Outcome) -> Outcome {
+    if outcome == wit::Outcome::Done { Outcome::Done } else { Outcome::Stale }
+}
+
+fn wire_store(store: &Store) -> wit::Store {
+    let columns = store.columns.iter().map(|column| wit::DeclaredColumn {
+        name: column.name.clone(),
+        data_type: convert::data_type(column.column_type),
+        required: column.required,
+    });
+    wit::Store {
+        name: store.name.clone(),
+        table: store.table.clone(),
+        columns: columns.collect(),
+        key: store.key.clone(),
+        options: convert::settings(&store.options),
+        hints: Vec::new(),
+    }
+}
+
+fn wire_checkpoint(checkpoint: &Checkpoint) -> wit::Checkpoint {
+    let Checkpoint { store, cluster, topic, partition, topic_id, offset, generation, state } = checkpoint.clone();
+    wit::Checkpoint { store, cluster, topic, partition, topic_id, offset, generation, state }
+}
+
+fn wire_action(action: &Action) -> wit::Action {
+    let wire = |by: &RowMatch| wit::RowMatch { columns: by.columns.clone(), version: by.version.clone() };
+    match action {
+        Action::Append => wit::Action::Append,
+        Action::Upsert(by) => wit::Action::Upsert(wire(by)),
+        Action::Update(by) => wit::Action::Update(wire(by)),
+        Action::Delete(by) => wit::Action::Delete(wire(by)),
+        Action::Truncate => wit::Action::Truncate,
+    }
+}

@@ -1,0 +1,94 @@
+use std::sync::Arc;
+
+use super::{Checked, Column, ColumnBuilder, ColumnType};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RowAction {
+    Write,
+    Delete,
+}
+
+/// The rows that one chunk gives to one store.
+#[derive(Debug, Default)]
+pub struct Table {
+    pub columns: Vec<Column>,
+    /// For each row, its message's index in the chunk. Never decreases.
+    pub messages: Vec<u32>,
+    /// Empty when every row writes.
+    pub actions: Vec<RowAction>,
+}
+
+impl Table {
+    pub fn rows(&self) -> usize {
+        self.messages.len()
+    }
+
+    #[inline]
+    pub fn deletes(&self, row: usize) -> bool {
+        self.actions.get(row) == Some(&RowAction::Delete)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.columns.iter().map(Column::bytes).sum::<usize>() + 4 * self.messages.capacity() + self.actions.capacity()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Field {
+    pub name: String,
+    pub column_type: ColumnType,
+    /// The index of the field's column in each of the batch's tables.
+    pub column: usize,
+}
+
+/// A row in one of a list of tables.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RowRef {
+    pub table: u32,
+    pub row: u32,
+}
+
+/// Some rows and columns of some tables, uncopied: what one write carries.
+#[derive(Debug, Default)]
+pub struct Batch {
+    pub fields: Vec<Field>,
+    pub tables: Vec<Arc<Table>>,
+    pub rows: Vec<RowRef>,
+}
+
+impl Batch {
+    /// A batch of whole columns.
+    pub fn of(columns: Vec<(String, Column)>, rows: usize) -> Self {
+        let field = |(index, (name, column)): (usize, &(String, Column))| Field {
+            name: name.clone(),
+            column_type: column.column_type(),
+            column: index,
+        };
+        let fields = columns.iter().enumerate().map(field).collect();
+        let table = Table {
+            columns: columns.into_iter().map(|(_, column)| column).collect(),
+            messages: (0..rows as u32).collect(),
+            actions: Vec::new(),
+        };
+        Self {
+            fields,
+            tables: vec![Arc::new(table)],
+            rows: (0..rows as u32).map(|row| RowRef { table: 0, row }).collect(),
+        }
+    }
+
+    /// A batch of columns that the host has built.
+    pub fn built(columns: impl IntoIterator<Item = (String, ColumnBuilder)>) -> Self {
+        let columns: Vec<_> =
+            columns.into_iter().map(|(name, builder)| (name, Checked::from(builder).column)).collect();
+        let rows = columns.first().map_or(0, |(_, column)| column.rows());
+        Self::of(columns, rows)
+    }
+
+    /// The column that holds one of the batch's cells, and the cell's row in it.
+    #[inline(always)]
+    pub fn locate(&self, row: usize, field: usize) -> (&Column, usize) {
+        let RowRef { table, row } = self.rows[row];
+        (&self.tables[table as usize].columns[self.fields[field].column], row as usize)
+    }
+}

@@ -1,0 +1,70 @@
+//! What the host and a sink say to each other. `wit/sink.wit` documents each field.
+
+use super::{ColumnType, Limit};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StoredColumn {
+    pub name: String,
+    pub column_type: ColumnType,
+    pub required: bool,
+    pub has_default: bool,
+    pub limits: Vec<Limit>,
+}
+
+/// A store as it is.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Shape {
+    pub id: String,
+    pub columns: Vec<StoredColumn>,
+    /// Indexes into `columns`.
+    pub key: Vec<usize>,
+    pub parents: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Checkpoint {
+    pub store: String,
+    pub cluster: String,
+    pub topic: String,
+    pub partition: i32,
+    pub topic_id: String,
+    pub offset: i64,
+    pub generation: i64,
+    pub state: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct CheckpointMove {
+    pub from_offset: i64,
+    pub from_generation: i64,
+    pub to: Checkpoint,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Done,
+    Stale,
+}
+
+#[derive(Clone, Debug)]
+pub struct RowMatch {
+    pub columns: Vec<String>,
+    pub version: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Action {
+    Append,
+    Upsert(RowMatch),
+    Update(RowMatch),
+    Delete(RowMatch),
+    Truncate,
+}
+
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    pub row: usize,
+    pub column: Option<String>,
+    pub reason: String,
+    pub certain: bool,
+}

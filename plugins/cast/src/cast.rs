@@ -1,0 +1,300 @@
+//! Casts a source value into a column. `docs/formats.md` lists the spellings.
+
+use base64::Engine;
+use base64::alphabet::{STANDARD, URL_SAFE};
+use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
+
+use crate::number::{Digits, Misfit, Short};
+use crate::time::{self, MICROS_A_DAY, Unit, Unreadable};
+use crate::{Cell, ColumnBuilder, Round, Scalar, json};
+
+/// A value as a format gives it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Value<'a> {
+    Null,
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    /// A number as it was spelled.
+    Number(&'a str),
+    /// A value that the format marks as a string. A `json` column gets it in quotes.
+    String(&'a str),
+    /// Text from a format that has no types. A `json` column reads it as JSON.
+    Text(&'a str),
+    /// Bytes, which any column but `bytes` reads as UTF-8 text.
+    Bytes(&'a [u8]),
+    /// An array or object, as JSON.
+    Json(&'a str),
+}
+
+/// A field's settings that settle what would otherwise be rejected.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Rules {
+    pub round: Option<Round>,
+    pub unit: Option<Unit>,
+}
+
+/// A value in quotes for an error message, shortened and with control characters escaped.
+pub fn quoted(text: &str) -> String {
+    let mut out = String::new();
+    match text.char_indices().nth(60) {
+        Some((end, _)) => json::write_string(&format!("{}...", &text[..end]), &mut out),
+        None => json::write_string(text, &mut out),
+    }
+    out
+}
+
+impl ColumnBuilder {
+    /// Appends a row. A value that does not fit becomes a fault.
+    #[inline(always)]
+    pub fn push(&mut self, value: Value<'_>) {
+        if self.column_type.is_list || !self.push_usual(value) {
+            self.push_by(value, Rules::default());
+        }
+    }
+
+    /// The spellings that nearly all values have. Gives the same cells as `cast`.
+    #[inline(always)]
+    fn push_usual(&mut self, value: Value<'_>) -> bool {
+        let (Value::Number(text) | Value::String(text) | Value::Text(text)) = value else { return false };
+        let scaled = |scale, precision| Short::parse(text)?.scaled(scale, precision);
+        match self.column_type.scalar {
+            Scalar::Text => Some(self.push_cell(Cell::Text(text))),
+            Scalar::Int64 => scaled(0, 18).map(|value| self.push_cell(Cell::Int64(value))),
+            Scalar::Int32 => scaled(0, 9).map(|value| self.push_cell(Cell::Int32(value as i32))),
+            Scalar::Decimal { precision, scale } => {
+                scaled(scale.into(), precision.into()).map(|value| self.push_cell(Cell::Int128(value.into())))
+            }
+            Scalar::Float64 => {
+                Short::parse(text).and_then(|number| number.float()).map(|value| self.push_cell(Cell::Float64(value)))
+            }
+            Scalar::Date => time::iso_date(text.as_bytes()).map(|days| self.push_cell(Cell::Int32(days))),
+            Scalar::Timestamp => time::iso_timestamp(text.as_bytes())
+                .or_else(|| time::guess_whole_epoch(scaled(0, 18)?))
+                .map(|micros| self.push_cell(Cell::Int64(micros))),
+            _ => None,
+        }
+        .is_some()
+    }
+
+    /// As `push`, under a field's rules.
+    #[inline(never)]
+    pub fn push_by(&mut self, value: Value<'_>, rules: Rules) {
+        let result = if self.column_type.is_list { self.cast_list(value, rules) } else { self.cast(value, rules) };
+        if let Err(reason) = result {
+            self.push_fault(reason);
+        }
+    }
+
+    fn cast_list(&mut self, value: Value<'_>, rules: Rules) -> Result<(), String> {
+        let text = match value {
+            Value::Null => "",
+            Value::Json(text) | Value::String(text) | Value::Text(text) | Value::Number(text) => text.trim(),
+            Value::Bytes(bytes) => utf8(bytes)?.trim(),
+            _ => return Err("a single value is not a list".into()),
+        };
+        if text.is_empty() {
+            self.push_null();
+        } else if text.starts_with('[') {
+            json::for_each_element(text, |element| {
+                self.cast(element, rules).map_err(|reason| format!("in the list: {reason}"))
+            })?;
+            self.close_list();
+        } else {
+            return Err(format!("{} is not a JSON array; the `vector` parser reads separated values", quoted(text)));
+        }
+        Ok(())
+    }
+
+    fn cast(&mut self, value: Value<'_>, rules: Rules) -> Result<(), String> {
+        let scalar = self.column_type.scalar;
+        let mut text = String::new();
+        let cell = match (value, scalar) {
+            (Value::Null, _) => Cell::Null,
+            (Value::Bool(value), Scalar::Bool) => Cell::Bool(value),
+            (Value::Int(value), Scalar::Int64) => Cell::Int64(value),
+            (Value::Float(value), Scalar::Float64) => Cell::Float64(value),
+            (Value::Bytes(bytes), Scalar::Bytes) => Cell::Bytes(bytes),
+            (Value::Bytes(bytes), Scalar::Uuid) if bytes.len() == 16 => Cell::Bytes(bytes),
+            (Value::Bytes(bytes), _) => return self.cast(Value::Text(utf8(bytes)?), rules),
+            (Value::Bool(value), _) => return self.cast(Value::Number(if value { "true" } else { "false" }), rules),
+            (Value::Int(value), _) => return self.cast(Value::Number(itoa::Buffer::new().format(value)), rules),
+            (Value::Float(value), _) => {
+                Cell::Float64(value).write_text(Scalar::Float64, &mut text);
+                return self.cast(Value::Number(&text), rules);
+            }
+            (Value::String(string) | Value::Text(string @ ""), Scalar::Json) => {
+                json::write_string(string, &mut text);
+                Cell::Text(&text)
+            }
+            (Value::Number(source) | Value::Json(source), Scalar::Bytes) => {
+                return Err(format!("{} is not a base64 string", quoted(source)));
+            }
+            (Value::Number(source) | Value::String(source) | Value::Text(source) | Value::Json(source), _) => {
+                return self.cast_text(source, rules).map_err(|reason| format!("{} {reason}", quoted(source)));
+            }
+        };
+        self.push_cell(cell);
+        Ok(())
+    }
+
+    /// An error is the rest of a sentence that starts with the value.
+    fn cast_text(&mut self, source: &str, rules: Rules) -> Result<(), String> {
+        let scalar = self.column_type.scalar;
+        let text = source.trim();
+        let (bytes, digits);
+        let cell = match scalar {
+            // The host checks JSON, whichever plugin it comes from.
+            Scalar::Text | Scalar::Json => Cell::Text(source),
+            Scalar::Bytes => {
+                bytes = base64(text)?;
+                Cell::Bytes(&bytes)
+            }
+            _ if text.is_empty() => Cell::Null,
+            Scalar::Bool => Cell::Bool(boolean(text)?),
+            Scalar::Int32 => Cell::Int32(exact(text, scalar, 0, rules)?.try_into().map_err(|_| too_large(scalar))?),
+            Scalar::Int64 => Cell::Int64(exact(text, scalar, 0, rules)?.try_into().map_err(|_| too_large(scalar))?),
+            Scalar::Decimal { precision, scale } => match exact(text, scalar, scale, rules)? {
+                value if value.unsigned_abs() < 10u128.pow(precision.into()) => Cell::Int128(value),
+                _ => return Err(too_large(scalar)),
+            },
+            Scalar::AnyDecimal => {
+                digits = number(text)?.plain().map_err(|_| too_large(scalar))?;
+                Cell::Text(&digits)
+            }
+            Scalar::Float32 => Cell::Float32(float(text, scalar, f32::is_finite)?),
+            Scalar::Float64 => Cell::Float64(float(text, scalar, f64::is_finite)?),
+            Scalar::Date => Cell::Int32(date(text, rules)?),
+            Scalar::Time => Cell::Int64(time_of_day(text, rules)?),
+            Scalar::Timestamp => Cell::Int64(timestamp(text, rules)?),
+            Scalar::Uuid => {
+                bytes = uuid(text).ok_or("is not a UUID")?;
+                Cell::Bytes(&bytes)
+            }
+        };
+        self.push_cell(cell);
+        Ok(())
+    }
+}
+
+fn utf8(bytes: &[u8]) -> Result<&str, String> {
+    std::str::from_utf8(bytes).map_err(|error| {
+        format!(
+            "invalid UTF-8 at byte {}; set the deserializer's `encoding`, or use a `bytes` column",
+            error.valid_up_to()
+        )
+    })
+}
+
+fn too_large(scalar: Scalar) -> String {
+    format!("is out of range for {scalar}")
+}
+
+fn number(text: &str) -> Result<Digits<'_>, String> {
+    Digits::parse(text).ok_or_else(|| {
+        let separated = text.chars().all(|c| c.is_ascii_digit() || c.is_whitespace() || "+-.,'’_".contains(c));
+        match separated && text.contains(|c: char| c.is_ascii_digit()) {
+            true => "has separators that could be read two ways; the `number` parser reads them".into(),
+            false => "is not a number; if it means null, list it in `null-values`".into(),
+        }
+    })
+}
+
+fn exact(text: &str, scalar: Scalar, scale: u8, rules: Rules) -> Result<i128, String> {
+    number(text)?.scaled(scale.into(), rules.round).map_err(|misfit| match misfit {
+        Misfit::TooLarge => too_large(scalar),
+        Misfit::TooPrecise => format!("has more decimals than {scalar} holds; set `round` on the field to round it"),
+    })
+}
+
+fn float<F: std::str::FromStr + Copy>(text: &str, scalar: Scalar, is_finite: fn(F) -> bool) -> Result<F, String> {
+    match text.parse() {
+        Ok(value) if is_finite(value) || Digits::parse(text).is_none() => Ok(value),
+        _ => Err(number(text).err().unwrap_or_else(|| too_large(scalar))),
+    }
+}
+
+fn boolean(text: &str) -> Result<bool, String> {
+    let is_any = |words: [&str; 7]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
+    if is_any(["true", "t", "yes", "y", "on", "1", "1.0"]) {
+        Ok(true)
+    } else if is_any(["false", "f", "no", "n", "off", "0", "0.0"]) {
+        Ok(false)
+    } else {
+        Err("is not true or false".into())
+    }
+}
+
+fn base64(text: &str) -> Result<Vec<u8>, String> {
+    let config = GeneralPurposeConfig::new().with_decode_padding_mode(DecodePaddingMode::Indifferent);
+    let alphabet = if text.contains(['-', '_']) { &URL_SAFE } else { &STANDARD };
+    GeneralPurpose::new(alphabet, config).decode(text).map_err(|_| "is not base64".into())
+}
+
+fn uuid(text: &str) -> Option<Vec<u8>> {
+    let text = text.strip_prefix('{').and_then(|text| text.strip_suffix('}')).unwrap_or(text);
+    let text = text.strip_prefix("urn:uuid:").unwrap_or(text);
+    let dashed = text.len() == 36 && [8, 13, 18, 23].iter().all(|&place| text.as_bytes()[place] == b'-');
+    let digits: Vec<u32> =
+        text.chars().filter(|&c| !dashed || c != '-').map(|c| c.to_digit(16)).collect::<Option<_>>()?;
+    (digits.len() == 32).then(|| digits.chunks(2).map(|pair| (pair[0] * 16 + pair[1]) as u8).collect())
+}
+
+/// `Some(true)` for infinity and `Some(false)` for -infinity.
+fn infinity(text: &str) -> Option<bool> {
+    text.strip_prefix(['+', '-']).unwrap_or(text).eq_ignore_ascii_case("infinity").then(|| !text.starts_with('-'))
+}
+
+fn unreadable(what: &str, why: Unreadable) -> String {
+    match why {
+        Unreadable::Spelling => format!("is not a {what} that can be read only one way; set the field's `format`"),
+        Unreadable::Impossible => format!("is not a {what} that exists"),
+    }
+}
+
+fn epoch(number: &Digits<'_>, unit: Unit) -> Result<i64, String> {
+    unit.micros(number).ok_or_else(|| "is not in the years 1 to 9999 in the field's `unit`".into())
+}
+
+/// Reads a timestamp in any usual spelling. An error is the rest of a sentence that starts with it.
+pub fn timestamp(text: &str, rules: Rules) -> Result<i64, String> {
+    match (infinity(text), Digits::parse(text), rules.unit) {
+        (Some(positive), ..) => Ok(if positive { i64::MAX } else { i64::MIN }),
+        (_, Some(number), Some(unit)) => epoch(&number, unit),
+        (_, Some(number), None) => time::guess_epoch(&number)
+            .ok_or_else(|| "is not in the years 1980 to 2200 in any unit; set the field's `unit` or `format`".into()),
+        (_, None, _) => {
+            let written = time::parse_written(text).map_err(|why| unreadable("timestamp", why))?;
+            let micros = written.local_micros - i64::from(written.offset.unwrap_or(0)) * 1_000_000;
+            if time::MICROS.contains(&micros) { Ok(micros) } else { Err("is not in the years 1 to 9999".into()) }
+        }
+    }
+}
+
+fn date(text: &str, rules: Rules) -> Result<i32, String> {
+    let micros = match (infinity(text), Digits::parse(text), rules.unit) {
+        (Some(positive), ..) => return Ok(if positive { i32::MAX } else { i32::MIN }),
+        (_, Some(number), Some(unit)) => epoch(&number, unit)?,
+        (_, Some(_), None) => match time::parse_written(text) {
+            Ok(written) => written.local_micros,
+            Err(_) => return Err("is not a date as YYYYMMDD; set the field's `unit` or `format`".into()),
+        },
+        (_, None, _) => time::parse_written(text).map_err(|why| unreadable("date", why))?.local_micros,
+    };
+    if micros % MICROS_A_DAY != 0 {
+        return Err("has a time of day, which a date would lose; use a `timestamp` column".into());
+    }
+    Ok((micros / MICROS_A_DAY) as i32)
+}
+
+fn time_of_day(text: &str, rules: Rules) -> Result<i64, String> {
+    match (Digits::parse(text), rules.unit) {
+        (Some(number), Some(unit)) => unit
+            .micros(&number)
+            .filter(|micros| (0..MICROS_A_DAY).contains(micros))
+            .ok_or_else(|| "is not within one day in the field's `unit`".into()),
+        (Some(_), None) => Err("is a bare number; set the field's `unit` or `format`".into()),
+        (None, _) => time::parse_time(text).map_err(|why| unreadable("time", why)),
+    }
+}

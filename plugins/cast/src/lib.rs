@@ -1,0 +1,20 @@
+//! Column types, and the casts from source values into them.
+//!
+//! The host and the plugins share this crate, so a value reads the same on both sides of the
+//! sandbox. A cast is exact or it fails with a reason.
+
+mod builder;
+mod cast;
+mod cell;
+pub mod json;
+mod names;
+mod number;
+pub mod time;
+mod types;
+
+pub use builder::{Buffers, ColumnBuilder, Values, bit, bitmap};
+pub use cast::{Rules, Value, quoted, timestamp};
+pub use cell::Cell;
+pub use names::loose_name;
+pub use number::Round;
+pub use types::{ColumnType, Layout, Scalar};

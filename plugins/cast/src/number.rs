@@ -1,0 +1,177 @@
+//! Reads numbers from their digits, never through a float.
+
+use std::str::FromStr;
+
+/// What to do with digits that a column's scale has no room for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Round {
+    HalfUp,
+    HalfEven,
+    Down,
+    Up,
+    Floor,
+    Ceiling,
+}
+
+impl FromStr for Round {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        Ok(match crate::loose_name(name).as_str() {
+            "halfup" => Self::HalfUp,
+            "halfeven" => Self::HalfEven,
+            "down" => Self::Down,
+            "up" => Self::Up,
+            "floor" => Self::Floor,
+            "ceiling" => Self::Ceiling,
+            _ => return Err(format!("unknown rounding `{name}`; use half-up, half-even, down, up, floor or ceiling")),
+        })
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Misfit {
+    TooLarge,
+    TooPrecise,
+}
+
+/// The longest plain `decimal`, so that `1e999999999` cannot ask for a gigabyte of zeros.
+const MAX_PLAIN_DIGITS: i64 = 16_000;
+
+pub(crate) const POWERS: [u64; 20] = {
+    let mut powers = [1; 20];
+    let mut index = 1;
+    while index < 20 {
+        powers[index] = powers[index - 1] * 10;
+        index += 1;
+    }
+    powers
+};
+
+/// The common spelling `-123.45` with at most 18 digits.
+pub(crate) struct Short {
+    pub negative: bool,
+    pub digits: u64,
+    pub decimals: usize,
+}
+
+impl Short {
+    #[inline]
+    pub fn parse(text: &str) -> Option<Self> {
+        let (negative, bytes) = match text.as_bytes() {
+            [b'-', rest @ ..] => (true, rest),
+            bytes => (false, bytes),
+        };
+        if bytes.is_empty() || bytes.len() > 18 {
+            return None;
+        }
+        let (mut digits, mut decimals) = (0, 0);
+        for (index, &byte) in bytes.iter().enumerate() {
+            let digit = byte.wrapping_sub(b'0');
+            if digit < 10 {
+                digits = digits * 10 + u64::from(digit);
+            } else if byte == b'.' && decimals == 0 && index + 1 < bytes.len() {
+                decimals = bytes.len() - index - 1;
+            } else {
+                return None;
+            }
+        }
+        Some(Self { negative, digits, decimals })
+    }
+
+    /// The number times 10^scale, if that is whole and has at most `precision` digits, 18 at most.
+    #[inline]
+    pub fn scaled(&self, scale: usize, precision: usize) -> Option<i64> {
+        let padding = scale.checked_sub(self.decimals)?;
+        let room = precision.min(18).checked_sub(padding)?;
+        let value = (self.digits < POWERS[room]).then(|| (self.digits * POWERS[padding]) as i64)?;
+        Some(if self.negative { -value } else { value })
+    }
+
+    /// One division of two exact floats is correctly rounded.
+    #[inline]
+    pub fn float(&self) -> Option<f64> {
+        let value = (self.digits < 1 << 53).then(|| self.digits as i64 as f64 / POWERS[self.decimals] as i64 as f64)?;
+        Some(if self.negative { -value } else { value })
+    }
+}
+
+/// Any decimal spelling, with an optional sign and exponent.
+pub(crate) struct Digits<'a> {
+    negative: bool,
+    whole: &'a str,
+    fraction: &'a str,
+    exponent: i64,
+}
+
+impl<'a> Digits<'a> {
+    pub fn parse(text: &'a str) -> Option<Self> {
+        let all_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+        let signed = |text: &'a str| (text.starts_with('-'), text.strip_prefix(['+', '-']).unwrap_or(text));
+        let (negative, text) = signed(text);
+        let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+        let (exponent_negative, exponent) = signed(exponent);
+        if whole.len() + fraction.len() == 0
+            || exponent.is_empty()
+            || ![whole, fraction, exponent].into_iter().all(all_digits)
+        {
+            return None;
+        }
+        let exponent = i64::from(exponent.parse().unwrap_or(u32::MAX));
+        Some(Self { negative, whole, fraction, exponent: if exponent_negative { -exponent } else { exponent } })
+    }
+
+    fn digits(&self) -> impl Iterator<Item = u8> {
+        self.whole.bytes().chain(self.fraction.bytes()).map(|byte| byte - b'0')
+    }
+
+    /// The number times 10^scale.
+    pub fn scaled(&self, scale: i64, round: Option<Round>) -> Result<i128, Misfit> {
+        let kept = self.whole.len() as i64 + self.exponent + scale;
+        let (mut value, mut first_dropped, mut more_dropped) = (0i128, 0, false);
+        let mut count = 0;
+        for digit in self.digits() {
+            if count < kept {
+                value =
+                    value.checked_mul(10).and_then(|value| value.checked_add(digit.into())).ok_or(Misfit::TooLarge)?;
+            } else if count == kept {
+                first_dropped = digit;
+            } else {
+                more_dropped |= digit != 0;
+            }
+            count += 1;
+        }
+        while value != 0 && count < kept {
+            value = value.checked_mul(10).ok_or(Misfit::TooLarge)?;
+            count += 1;
+        }
+        if first_dropped != 0 || more_dropped {
+            let away = match round.ok_or(Misfit::TooPrecise)? {
+                Round::HalfUp => first_dropped >= 5,
+                Round::HalfEven => first_dropped > 5 || first_dropped == 5 && (more_dropped || value % 2 == 1),
+                Round::Down => false,
+                Round::Up => true,
+                Round::Floor => self.negative,
+                Round::Ceiling => !self.negative,
+            };
+            value = value.checked_add(away.into()).ok_or(Misfit::TooLarge)?;
+        }
+        Ok(if self.negative { -value } else { value })
+    }
+
+    /// The number with no exponent and no leading zeros. Trailing zeros of the fraction stay.
+    pub fn plain(&self) -> Result<String, Misfit> {
+        let count = (self.whole.len() + self.fraction.len()) as i64;
+        if count + self.exponent.abs() > MAX_PLAIN_DIGITS {
+            return Err(Misfit::TooLarge);
+        }
+        let point = self.whole.len() as i64 + self.exponent;
+        let zeros = |count: i64| "0".repeat(count.max(0) as usize);
+        let padded = [&zeros(-point), self.whole, self.fraction, &zeros(point - count)].concat();
+        let (whole, fraction) = padded.split_at(point.max(0) as usize);
+        let whole = Some(whole.trim_start_matches('0')).filter(|whole| !whole.is_empty()).unwrap_or("0");
+        let sign = if self.negative && self.digits().any(|digit| digit != 0) { "-" } else { "" };
+        Ok([sign, whole, if fraction.is_empty() { "" } else { "." }, fraction].concat())
+    }
+}

@@ -1,0 +1,193 @@
+//! The `postgres` sink.
+
+mod checkpoints;
+mod staging;
+mod statements;
+mod table;
+mod types;
+
+use std::collections::BTreeMap;
+
+use penstock_sdk::sink::{
+    Action, Batch, Checkpoint, CheckpointMove, Error, Outcome, Refusal, RejectCounts, Result, Savepoints, Shape, Sink,
+    Store,
+};
+use penstock_sdk::sql::{self, join, quote, quote_all};
+use penstock_sdk::{ColumnType, Options};
+
+use crate::staging::{Failure, Staging};
+use crate::statements::Statements;
+use crate::table::{Column, Table};
+
+struct Postgres {
+    tables: BTreeMap<String, Table>,
+    staging: Staging,
+}
+
+penstock_sdk::export!(sink = Postgres, savepoints = Postgres, reject_counts = Postgres);
+
+impl Sink for Postgres {
+    fn new(_: &Options) -> Result<Self> {
+        sql::require_dialect("postgres")?;
+        Ok(Self { tables: BTreeMap::new(), staging: Staging::default() })
+    }
+
+    fn describe(&mut self, store: &Store) -> Result<Option<Shape>> {
+        store.allow_options(&[])?;
+        let Some(table) = table::describe(store)? else { return Ok(None) };
+        let shape = table.shape.clone();
+        self.tables.insert(store.name.clone(), table);
+        Ok(Some(shape))
+    }
+
+    /// Creates only what is missing, so a user who may not create tables can load those that exist.
+    fn prepare(&mut self, store: &Store) -> Result<Shape> {
+        sql::run(&format!(
+            "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s'; SELECT pg_advisory_xact_lock({}, 0)",
+            checkpoints::LOCKS
+        ))?;
+        let found = self.describe(store)?;
+        for (name, definition) in checkpoints::TABLES {
+            if !table::exists(name)? {
+                sql::run(&format!("CREATE TABLE {name} ({definition})"))?;
+            }
+        }
+        let shape = match found {
+            Some(shape) => shape,
+            None => {
+                sql::run(&sql::create_table(&table::spelled(store)?, store, types::sql_type)?)?;
+                let shape =
+                    self.describe(store)?.ok_or_else(|| Error::halt("the new table is not on the search path"))?;
+                sql::execute("DELETE FROM penstock_checkpoints WHERE store = $1", &[shape.id.as_str().into()])?;
+                shape
+            }
+        };
+        sql::run("COMMIT").map(|()| shape)
+    }
+
+    fn checkpoints(&mut self, store: &str) -> Result<Vec<Checkpoint>> {
+        if table::exists("penstock_checkpoints")? { sql::read_checkpoints(store) } else { Ok(Vec::new()) }
+    }
+
+    fn claim(&mut self, checkpoints: &[Checkpoint]) -> Result<()> {
+        checkpoints::claim(checkpoints)
+    }
+
+    fn begin(&mut self, moves: &[CheckpointMove]) -> Result<Outcome> {
+        self.staging = Staging::default();
+        checkpoints::begin(moves)
+    }
+
+    fn write(&mut self, store: &str, action: &Action, rows: &Batch, careful: bool) -> Result<Vec<Refusal>> {
+        let table = self.tables.get(store).ok_or_else(|| Error::halt(format!("store {store} was not prepared")))?;
+        let find = |name: &str| {
+            table
+                .columns
+                .iter()
+                .find(|column| column.stored.name == name)
+                .ok_or_else(|| Error::halt(format!("there is no column `{name}`")))
+        };
+        let columns: Vec<&Column> = rows.fields().iter().map(|field| find(&field.name)).collect::<Result<_>>()?;
+        let wires: Vec<_> = columns.iter().map(|column| column.mapping.wire.clone()).collect();
+        let statements = Statements { table, columns: &columns, source: "" };
+        match action {
+            Action::Truncate => sql::run(&statements.for_action(action))?,
+            _ if careful => {
+                let failures = staging::try_rows(
+                    &self.staging.load(rows, &wires, true)?,
+                    &statements.reading(staging::SOME_ROWS).for_action(action),
+                )?;
+                return Ok(failures.into_iter().map(|failure| refusal(failure, table, action)).collect());
+            }
+            Action::Append
+                if !table.needs_insert && !columns.is_empty() && columns.iter().all(|column| column.mapping.direct) =>
+            {
+                let names = quote_all(columns.iter().map(|column| &column.stored.name));
+                sql::load(&format!("COPY {} ({names}) FROM STDIN (FORMAT binary)", table.name), rows, &wires)?;
+            }
+            Action::Append => {
+                sql::run(&statements.reading(&self.staging.load(rows, &wires, true)?).insert("ORDER BY b.n"))?
+            }
+            _ => sql::run(&statements.reading(&self.staging.load(rows, &wires, false)?).for_action(action))?,
+        }
+        Ok(Vec::new())
+    }
+
+    /// Replaces any earlier reject of the same message.
+    fn reject(&mut self, rejects: &Batch) -> Result<()> {
+        let fields = rejects.fields();
+        let wire = |name: &str| {
+            name.parse::<ColumnType>().map_or("text", |column_type| types::natural_wire(column_type.scalar)).to_owned()
+        };
+        let stage = self.staging.load(
+            rejects,
+            &fields.iter().map(|field| wire(&field.data_type.name)).collect::<Vec<_>>(),
+            false,
+        )?;
+        let names = sql::REJECT_KEY.iter().chain(&sql::REJECT_DETAILS);
+        let sources = join(names.clone(), ", ", |name| {
+            format!("c{}", fields.iter().position(|field| field.name == *name).unwrap_or(usize::MAX))
+        });
+        let changes = join(sql::REJECT_DETAILS.iter().chain(&["format"]), ", ", |name| {
+            format!("{0} = excluded.{0}", quote(name))
+        });
+        sql::run(&format!(
+            "INSERT INTO penstock_rejects (format, {}) SELECT {}, {sources} FROM {stage} ON CONFLICT ({}) DO UPDATE SET {changes}",
+            quote_all(names),
+            sql::FORMAT,
+            quote_all(sql::REJECT_KEY)
+        ))
+    }
+
+    /// COMMIT alone would answer a failed transaction with a quiet rollback.
+    fn commit(&mut self) -> Result<Outcome> {
+        sql::run("SELECT; COMMIT").map(|()| Outcome::Done)
+    }
+
+    fn abort(&mut self) -> Result<()> {
+        sql::run("ROLLBACK")
+    }
+}
+
+fn refusal(failure: Failure, table: &Table, action: &Action) -> Refusal {
+    let lacks_parent = !matches!(action, Action::Delete(_)) && !table.shape.parents.contains(&table.shape.id);
+    let certain = match failure.code.as_str() {
+        "23502" | "23514" | "54000" => true,
+        "23503" => lacks_parent,
+        code => code.starts_with("22"),
+    };
+    Refusal {
+        row: failure.row,
+        column: Some(failure.column).filter(|name| !name.is_empty()),
+        reason: failure.message,
+        certain,
+    }
+}
+
+impl Savepoints for Postgres {
+    fn check_early(&mut self) -> Result<()> {
+        sql::run("SET CONSTRAINTS ALL IMMEDIATE")
+    }
+
+    fn savepoint(&mut self) -> Result<()> {
+        sql::run("SAVEPOINT attempt")
+    }
+
+    fn release(&mut self) -> Result<bool> {
+        sql::run("RELEASE attempt").map(|()| true)
+    }
+
+    fn rollback(&mut self) -> Result<bool> {
+        sql::run("ROLLBACK TO attempt; RELEASE attempt").map(|()| true)
+    }
+}
+
+impl RejectCounts for Postgres {
+    fn count(&mut self, store: &str, cluster: &str, topic: &str, topic_id: &str) -> Result<Vec<(i32, u64)>> {
+        if table::exists("penstock_rejects")? {
+            sql::count_rejects("stores::jsonb ? $1", [store, cluster, topic, topic_id])
+        } else {
+            Ok(Vec::new())
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! The statements that move staged rows into a table. Only names from the catalog appear in them.
+
+use penstock_sdk::sink::{Action, RowMatch};
+use penstock_sdk::sql::{join, quote, quote_all};
+
+use crate::table::{Column, Table};
+
+pub struct Statements<'a> {
+    pub table: &'a Table,
+    /// The batch's columns, which are `c0`, `c1` and so on in `source`.
+    pub columns: &'a [&'a Column],
+    /// A table or an expression that gives the rows.
+    pub source: &'a str,
+}
+
+impl<'a> Statements<'a> {
+    pub fn reading(&self, source: &'a str) -> Self {
+        Self { source, ..*self }
+    }
+
+    pub fn for_action(&self, action: &Action) -> String {
+        let table = &self.table.name;
+        match action {
+            Action::Append => self.insert(""),
+            Action::Upsert(by) if self.table.has_arbiter && !self.is_partial() => self.upsert(by),
+            // NOT NULL is checked before a conflict is looked for.
+            Action::Upsert(by) => {
+                let insert =
+                    self.insert(&format!("WHERE NOT EXISTS (SELECT FROM {table} t WHERE {})", self.same_key(by)));
+                join(self.update(by).into_iter().chain([insert]), "; ", |statement| statement)
+            }
+            Action::Update(by) => self.update(by).unwrap_or_else(|| format!("DELETE FROM {table} WHERE false")),
+            Action::Delete(by) => {
+                format!("DELETE FROM {table} t USING {} b WHERE {}", self.source, self.replaceable(by))
+            }
+            // TRUNCATE would lock readers out, and is refused on a table that others refer to.
+            Action::Truncate => format!("DELETE FROM {table}"),
+        }
+    }
+
+    /// Whether the batch leaves out a column that a new row needs.
+    fn is_partial(&self) -> bool {
+        let is_left_out = |name: &String| self.columns.iter().all(|column| column.stored.name != *name);
+        self.table
+            .columns
+            .iter()
+            .any(|Column { stored, .. }| stored.required && !stored.has_default && is_left_out(&stored.name))
+    }
+
+    fn value(&self, name: &str) -> String {
+        let index = self.columns.iter().position(|column| column.stored.name == name).unwrap_or(usize::MAX);
+        let cast = self.columns.get(index).and_then(|column| column.mapping.cast.as_ref());
+        cast.map_or_else(|| format!("b.c{index}"), |cast| format!("b.c{index}::{cast}"))
+    }
+
+    pub fn insert(&self, rest: &str) -> String {
+        let names = || self.columns.iter().map(|column| &column.stored.name);
+        let list = if self.columns.is_empty() {
+            String::new()
+        } else {
+            format!("({}) OVERRIDING SYSTEM VALUE", quote_all(names()))
+        };
+        format!(
+            "INSERT INTO {} AS t {list} SELECT {} FROM {} b {rest}",
+            self.table.name,
+            join(names(), ", ", |name| self.value(name)),
+            self.source
+        )
+    }
+
+    fn assignments(&self, by: &RowMatch, value: impl Fn(&str) -> String) -> Option<String> {
+        let names = self.columns.iter().filter(|column| !column.is_fixed).map(|column| &column.stored.name);
+        let list = join(names.filter(|name| !by.columns.contains(name)), ", ", |name| {
+            format!("{} = {}", quote(name), value(name))
+        });
+        (!list.is_empty()).then_some(list)
+    }
+
+    fn upsert(&self, by: &RowMatch) -> String {
+        let excluded = |name: &str| format!("excluded.{}", quote(name));
+        let change = match (self.assignments(by, excluded), &by.version) {
+            (None, _) => "NOTHING".into(),
+            (Some(assignments), None) => format!("UPDATE SET {assignments}"),
+            (Some(assignments), Some(version)) => {
+                format!("UPDATE SET {assignments} WHERE {}", not_newer(version, &excluded(version)))
+            }
+        };
+        self.insert(&format!("ON CONFLICT ({}) DO {change}", quote_all(&by.columns)))
+    }
+
+    fn update(&self, by: &RowMatch) -> Option<String> {
+        let assignments = self.assignments(by, |name| self.value(name))?;
+        Some(format!(
+            "UPDATE {} t SET {assignments} FROM {} b WHERE {}",
+            self.table.name,
+            self.source,
+            self.replaceable(by)
+        ))
+    }
+
+    fn same_key(&self, by: &RowMatch) -> String {
+        join(&by.columns, " AND ", |name| format!("t.{} = {}", quote(name), self.value(name)))
+    }
+
+    fn replaceable(&self, by: &RowMatch) -> String {
+        match &by.version {
+            Some(version) => format!("{} AND {}", self.same_key(by), not_newer(version, &self.value(version))),
+            None => self.same_key(by),
+        }
+    }
+}
+
+fn not_newer(version: &str, incoming: &str) -> String {
+    format!("(t.{} > {incoming}) IS NOT TRUE", quote(version))
+}

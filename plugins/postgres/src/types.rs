@@ -1,0 +1,149 @@
+//! Maps types between Penstock and PostgreSQL.
+
+use penstock_sdk::sink::{DeclaredColumn, Error, Result};
+use penstock_sdk::{ColumnType, Scalar};
+
+/// The type of a column that Penstock creates.
+pub fn sql_type(column: &DeclaredColumn) -> Result<String> {
+    let column_type: ColumnType = column.data_type.name.parse().map_err(Error::halt)?;
+    let name = match column_type.scalar {
+        Scalar::Decimal { precision, scale } => format!("numeric({precision},{scale})"),
+        scalar => natural_wire(scalar).into(),
+    };
+    Ok(if column_type.is_list { name + "[]" } else { name })
+}
+
+pub fn natural_wire(scalar: Scalar) -> &'static str {
+    match scalar {
+        Scalar::Bool => "bool",
+        Scalar::Int32 => "int4",
+        Scalar::Int64 => "int8",
+        Scalar::Float32 => "float4",
+        Scalar::Float64 => "float8",
+        Scalar::Decimal { .. } | Scalar::AnyDecimal => "numeric",
+        Scalar::Text => "text",
+        Scalar::Bytes => "bytea",
+        Scalar::Date => "date",
+        Scalar::Time => "time",
+        Scalar::Timestamp => "timestamptz",
+        Scalar::Uuid => "uuid",
+        Scalar::Json => "jsonb",
+    }
+}
+
+/// A column's type, with domains and arrays looked through.
+pub struct BaseType {
+    /// Empty unless it is built in.
+    pub name: String,
+    /// As SQL spells it, with no length or precision, so that a cast to it cuts nothing.
+    pub cast: String,
+    pub modifier: i64,
+    pub is_enum: bool,
+    pub is_array: bool,
+    /// Whether it is an array of a domain.
+    pub wraps_elements: bool,
+}
+
+/// How a column is filled.
+#[derive(Clone)]
+pub struct Mapping {
+    pub column_type: ColumnType,
+    pub limits: Vec<(String, i64)>,
+    /// The built-in type that it is sent as.
+    pub wire: String,
+    /// The cast from there, if assignment alone does not make it.
+    pub cast: Option<String>,
+    /// Whether binary COPY can take it straight into the table.
+    pub direct: bool,
+}
+
+impl BaseType {
+    /// The table's type wins over a declared one, unless it is too loose to say anything.
+    pub fn map(&self, declared: Option<ColumnType>) -> std::result::Result<Mapping, String> {
+        let mut limits = Vec::new();
+        let mut limit = |name: &str, value: i64| limits.push((name.to_owned(), value));
+        let (scalar, is_sent_as_itself) = match self.name.as_str() {
+            "bool" => (Scalar::Bool, true),
+            "int2" | "int4" => (Scalar::Int32, true),
+            "int8" => (Scalar::Int64, true),
+            "float4" => (Scalar::Float32, true),
+            "float8" => (Scalar::Float64, true),
+            "numeric" => (self.decimal()?, true),
+            "money" => (Scalar::Decimal { precision: 19, scale: 2 }, false),
+            "text" | "varchar" | "bpchar" => (Scalar::Text, true),
+            "bytea" => (Scalar::Bytes, true),
+            "date" => (Scalar::Date, true),
+            "time" => (Scalar::Time, true),
+            "timestamp" | "timestamptz" => (Scalar::Timestamp, true),
+            "uuid" => (Scalar::Uuid, true),
+            "json" | "jsonb" => (Scalar::Json, true),
+            _ => (Scalar::Text, false),
+        };
+        match (self.name.as_str(), self.modifier) {
+            ("int2", _) => {
+                [("min", i16::MIN), ("max", i16::MAX)].into_iter().for_each(|(name, value)| limit(name, value.into()))
+            }
+            ("varchar" | "bpchar", length @ 4..) => limit("max-chars", length - 4),
+            ("name", _) => limit("max-chars", 63),
+            ("char", _) => limit("max-chars", 1),
+            ("time" | "timestamp" | "timestamptz", digits @ 0..6) => limit("fraction-digits", digits),
+            _ => {}
+        }
+        if scalar == Scalar::Text || self.name == "jsonb" {
+            limit("no-nul", 0);
+        }
+        let own = ColumnType { scalar, is_list: self.is_array };
+        let column_type = match declared {
+            Some(declared)
+                if scalar == Scalar::Text
+                    && (!self.is_array || declared.is_list)
+                    && self.modifier < 0
+                    && self.name != "name" =>
+            {
+                declared
+            }
+            Some(declared @ ColumnType { scalar: Scalar::Decimal { .. }, .. })
+                if scalar == Scalar::AnyDecimal && declared.is_list == own.is_list =>
+            {
+                declared
+            }
+            Some(declared) if !compatible(declared, own) => {
+                return Err(format!("is declared as {declared}, but in the table it is {}", self.spelled()));
+            }
+            _ => own,
+        };
+        let brackets = if self.is_array { "[]" } else { "" };
+        Ok(Mapping {
+            column_type,
+            limits,
+            wire: [if is_sent_as_itself { &self.name } else { natural_wire(scalar) }, brackets].concat(),
+            cast: (!is_sent_as_itself).then(|| self.spelled()),
+            direct: is_sent_as_itself && !self.wraps_elements || self.is_enum && !self.is_array,
+        })
+    }
+
+    fn spelled(&self) -> String {
+        [self.cast.as_str(), if self.is_array { "[]" } else { "" }].concat()
+    }
+
+    /// The host must know the scale, since the server would round to it in silence.
+    fn decimal(&self) -> std::result::Result<Scalar, String> {
+        if self.modifier < 0 {
+            return Ok(Scalar::AnyDecimal);
+        }
+        let (precision, scale) = ((self.modifier - 4) >> 16, ((self.modifier - 4) & 0x7FF ^ 1024) - 1024);
+        match scale {
+            0..=38 => Ok(Scalar::Decimal { precision: precision.clamp(scale, 38) as u8, scale: scale as u8 }),
+            _ => Err(format!("has the scale {scale}, and only 0 to 38 or plain numeric can be loaded")),
+        }
+    }
+}
+
+fn compatible(declared: ColumnType, own: ColumnType) -> bool {
+    use Scalar::{AnyDecimal, Decimal, Float32, Float64, Int32, Int64, Json, Text};
+    let is_number = |scalar| matches!(scalar, Int32 | Int64 | Float32 | Float64 | Decimal { .. } | AnyDecimal);
+    declared == Text.into()
+        || [Text.into(), Json.into()].contains(&own)
+        || declared.is_list == own.is_list
+            && (declared.scalar == own.scalar || is_number(declared.scalar) && is_number(own.scalar))
+}

@@ -1,0 +1,44 @@
+//! The generated bindings: the imports once, and a module for each interface a plugin may export.
+
+wit_bindgen::generate!({ path: "../../wit", world: "imports", generate_unused_types: true });
+
+macro_rules! exports {
+    ($module:ident, $world:literal, $export:ident, $name:literal, $($import:literal => $path:path),*) => {
+        pub mod $module {
+            wit_bindgen::generate!({
+                path: "../../wit",
+                world: $world,
+                pub_export_macro: true,
+                export_macro_name: $name,
+                with: { $($import: $path),* },
+            });
+            pub use $export as export_kind;
+        }
+    };
+}
+
+pub mod about {
+    wit_bindgen::generate!({
+        path: "../../wit",
+        world: "with-about",
+        pub_export_macro: true,
+        export_macro_name: "export_about",
+    });
+}
+
+exports!(deserializer, "deserializer-plugin", export_deserializer, "export_deserializer",
+    "penstock:plugin/types@1.0.0" => crate::bindings::penstock::plugin::types,
+    "penstock:plugin/messages@1.0.0" => crate::bindings::penstock::plugin::messages,
+    "penstock:plugin/log@1.0.0" => crate::bindings::penstock::plugin::log);
+
+exports!(sink, "sink-plugin", export_sink, "export_sink",
+    "penstock:plugin/types@1.0.0" => crate::bindings::penstock::plugin::types,
+    "penstock:plugin/sql@1.0.0" => crate::bindings::penstock::plugin::sql,
+    "penstock:plugin/files@1.0.0" => crate::bindings::penstock::plugin::files,
+    "penstock:plugin/log@1.0.0" => crate::bindings::penstock::plugin::log);
+
+exports!(savepoints, "with-savepoints", export_savepoints, "export_savepoints",
+    "penstock:plugin/types@1.0.0" => crate::bindings::penstock::plugin::types);
+
+exports!(reject_counts, "with-reject-counts", export_reject_counts, "export_reject_counts",
+    "penstock:plugin/types@1.0.0" => crate::bindings::penstock::plugin::types);

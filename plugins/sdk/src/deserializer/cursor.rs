@@ -1,0 +1,141 @@
+use penstock_cast::Value;
+
+use super::Reject;
+
+/// Reads a nested document from front to back, for [`Rows::document`](super::Rows::document).
+///
+/// A cursor stands before a value. `value` and `skip` move past it. `enter_object` and
+/// `enter_array` move into it, and `next_member` or `next_element` then stop before each value in
+/// it and finally move past its end.
+pub trait Cursor {
+    /// A place before a value.
+    type Mark: Copy;
+    type Error: Copy;
+
+    fn mark(&self) -> Self::Mark;
+    fn rewind(&mut self, mark: Self::Mark);
+
+    /// False, without moving, if the value is no object.
+    fn enter_object(&mut self) -> bool;
+    fn next_member(&mut self, first: bool, guess: &Guess) -> Result<Member<'_>, Self::Error>;
+
+    /// False, without moving, if the value is no array.
+    fn enter_array(&mut self) -> bool;
+    fn next_element(&mut self, first: bool) -> Result<bool, Self::Error>;
+
+    fn value(&mut self) -> Result<Value<'_>, Self::Error>;
+
+    fn skip(&mut self) -> Result<(), Self::Error> {
+        self.value().map(drop)
+    }
+
+    /// Words an error that has just been returned.
+    fn explain(&self, error: Self::Error) -> Reject;
+}
+
+pub enum Member<'a> {
+    /// The member has the guessed name.
+    Guessed,
+    Named(&'a str),
+    End,
+}
+
+/// The name that came next last time. Producers keep their fields in one order, so comparing with
+/// it saves a look-up.
+pub struct Guess {
+    name: Option<String>,
+    /// `"name":` and a mask of its length, if that is at most 24 bytes and needs no escape.
+    json: [(u64, u64); 3],
+    json_length: usize,
+}
+
+impl Guess {
+    pub(super) fn new(name: Option<&str>) -> Self {
+        let mut spelled = String::new();
+        if let Some(name) = name {
+            penstock_cast::json::write_string(name, &mut spelled);
+            spelled.push(':');
+        }
+        let mut guess = Self { name: name.map(str::to_owned), json: [(0, 0); 3], json_length: 0 };
+        if (1..=24).contains(&spelled.len()) {
+            guess.json_length = spelled.len();
+            for (index, byte) in spelled.bytes().enumerate() {
+                guess.json[index / 8].0 |= u64::from(byte) << (index % 8 * 8);
+                guess.json[index / 8].1 |= 0xFF << (index % 8 * 8);
+            }
+        } else {
+            // No text matches a set bit that the mask clears.
+            guess.json[0].0 = 1;
+        }
+        guess
+    }
+
+    #[inline]
+    pub fn is(&self, name: &str) -> bool {
+        self.name.as_deref() == Some(name)
+    }
+
+    /// If `text` is seen to start with `"name":`, the length of that. May miss a match.
+    #[inline(always)]
+    pub fn json_prefix(&self, text: &[u8]) -> Option<usize> {
+        let (words, _) = text.first_chunk::<24>()?.as_chunks::<8>();
+        let differs = |index: usize| u64::from_le_bytes(words[index]) & self.json[index].1 ^ self.json[index].0;
+        (differs(0) | differs(1) | differs(2) == 0).then_some(self.json_length)
+    }
+}
+
+/// A cursor over one object with no nesting, whose fields a function gives by index.
+pub(super) struct Flat<'v, F: Fn(usize) -> (&'v str, Value<'v>)> {
+    pub field: F,
+    pub values: std::marker::PhantomData<Value<'v>>,
+    pub count: usize,
+    /// The number of members stepped to; `None` before the object.
+    pub place: Option<usize>,
+}
+
+impl<'v, F: Fn(usize) -> (&'v str, Value<'v>)> Cursor for Flat<'v, F> {
+    type Mark = Option<usize>;
+    type Error = ();
+
+    fn mark(&self) -> Self::Mark {
+        self.place
+    }
+
+    fn rewind(&mut self, mark: Self::Mark) {
+        self.place = mark;
+    }
+
+    fn enter_object(&mut self) -> bool {
+        let outside = self.place.is_none();
+        self.place.get_or_insert(0);
+        outside
+    }
+
+    #[inline]
+    fn next_member(&mut self, _: bool, _: &Guess) -> Result<Member<'_>, ()> {
+        let Some(index) = self.place.filter(|&index| index < self.count) else { return Ok(Member::End) };
+        self.place = Some(index + 1);
+        Ok(Member::Named((self.field)(index).0))
+    }
+
+    fn enter_array(&mut self) -> bool {
+        false
+    }
+
+    fn next_element(&mut self, _: bool) -> Result<bool, ()> {
+        Ok(false)
+    }
+
+    #[inline]
+    fn value(&mut self) -> Result<Value<'_>, ()> {
+        self.place.and_then(|place| place.checked_sub(1)).map(|index| (self.field)(index).1).ok_or(())
+    }
+
+    fn skip(&mut self) -> Result<(), ()> {
+        Ok(())
+    }
+
+    fn explain(&self, (): ()) -> Reject {
+        "this format has no whole value for `$value` or `$key`; name one of its fields".into()
+    }
+}

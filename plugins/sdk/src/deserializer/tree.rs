@@ -1,0 +1,224 @@
+//! Finds the wanted paths in a document, in one pass.
+
+use std::collections::BTreeMap;
+
+use penstock_cast::{Value, loose_name};
+
+use super::cursor::{Cursor, Guess, Member};
+use crate::bindings::deserializer::exports::penstock::plugin::deserializer::Step;
+
+/// Objects used as maps have names without end, so a node forgets its names past this many.
+const MAX_KNOWN_NAMES: usize = 2048;
+
+/// Receives what a walk finds, by column index.
+pub(super) trait Output<C: Cursor> {
+    /// Gives the value at the cursor to these columns, and moves past it.
+    fn take(&mut self, columns: &[usize], cursor: &mut C) -> Result<(), C::Error>;
+    fn set(&mut self, column: usize, to: Found<C::Mark>);
+    /// Notes a member that this tree does not want, the first time it is seen.
+    fn unused(&mut self, path: String);
+}
+
+/// What a document holds for a column.
+#[derive(Clone)]
+pub(super) enum Found<M> {
+    Nothing,
+    /// Something on the way to it is null.
+    Null,
+    Fault(String),
+    At(M),
+}
+
+/// A member name that some document had.
+struct Known {
+    guess: Guess,
+    name: String,
+    /// The index in `members` of the node that it leads to.
+    member: Option<usize>,
+    exact: bool,
+    /// The name that followed it last time.
+    next: usize,
+}
+
+pub(super) struct Node {
+    /// The member names from the top of the document, joined by dots.
+    path: String,
+    columns: Vec<usize>,
+    /// The columns of this node and all under it.
+    all_columns: Vec<usize>,
+    members: Vec<(String, Node)>,
+    elements: Vec<(u32, Node)>,
+    /// Entry 0 stands for the start of an object.
+    known: Vec<Known>,
+    known_by_name: BTreeMap<String, usize>,
+    /// Counts the objects walked at this node.
+    visit: u64,
+    /// The parent's `visit` and the `known` name that last led here.
+    filled_by: (u64, usize),
+}
+
+impl Node {
+    pub fn new(path: String) -> Self {
+        Self {
+            path,
+            columns: Vec::new(),
+            all_columns: Vec::new(),
+            members: Vec::new(),
+            elements: Vec::new(),
+            known: vec![Known { guess: Guess::new(None), name: String::new(), member: None, exact: false, next: 0 }],
+            known_by_name: BTreeMap::new(),
+            visit: 0,
+            filled_by: (0, 0),
+        }
+    }
+
+    /// Sends the value at a path to a column. Returns the path's member names.
+    pub fn add(&mut self, steps: &[Step], column: usize) -> String {
+        self.all_columns.push(column);
+        let Some((step, rest)) = steps.split_first() else {
+            self.columns.push(column);
+            return self.path.clone();
+        };
+        match step {
+            Step::Name(name) => {
+                let path = self.path_of(name);
+                child(&mut self.members, name, path).add(rest, column)
+            }
+            Step::Index(index) => child(&mut self.elements, index, self.path.clone()).add(rest, column),
+        }
+    }
+
+    fn path_of(&self, name: &str) -> String {
+        if self.path.is_empty() { name.into() } else { format!("{}.{name}", self.path) }
+    }
+
+    pub fn reads_elements(&self) -> bool {
+        !self.elements.is_empty()
+    }
+
+    /// Walks the value at the cursor and moves past it.
+    #[inline(always)]
+    pub fn walk<C: Cursor>(&mut self, cursor: &mut C, output: &mut impl Output<C>) -> Result<(), C::Error> {
+        if self.columns.len() == self.all_columns.len() {
+            output.take(&self.columns, cursor)
+        } else {
+            self.walk_inside(cursor, output)
+        }
+    }
+
+    fn walk_inside<C: Cursor>(&mut self, cursor: &mut C, output: &mut impl Output<C>) -> Result<(), C::Error> {
+        if !self.columns.is_empty() {
+            let start = cursor.mark();
+            output.take(&self.columns, cursor)?;
+            cursor.rewind(start);
+        }
+        if !self.members.is_empty() && cursor.enter_object() {
+            return self.walk_members(cursor, output);
+        }
+        if !self.elements.is_empty() && cursor.enter_array() {
+            let mut index = 0;
+            while cursor.next_element(index == 0)? {
+                match self.elements.iter_mut().find(|(wanted, _)| *wanted == index) {
+                    Some((_, node)) => node.walk_cold(cursor, output)?,
+                    None => cursor.skip()?,
+                }
+                index += 1;
+            }
+        } else if matches!(cursor.value()?, Value::Null) && !self.path.is_empty() {
+            let below = self.all_columns.iter().filter(|column| !self.columns.contains(column));
+            below.for_each(|&column| output.set(column, Found::Null));
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn walk_cold<C: Cursor>(&mut self, cursor: &mut C, output: &mut impl Output<C>) -> Result<(), C::Error> {
+        self.walk(cursor, output)
+    }
+
+    fn walk_members<C: Cursor>(&mut self, cursor: &mut C, output: &mut impl Output<C>) -> Result<(), C::Error> {
+        if self.known.len() > MAX_KNOWN_NAMES {
+            self.known.truncate(1);
+            self.known[0].next = 0;
+            self.known_by_name.clear();
+        }
+        self.visit += 1;
+        let mut previous = 0;
+        loop {
+            let guessed = self.known[previous].next;
+            let current = match cursor.next_member(previous == 0, &self.known[guessed].guess)? {
+                Member::End => return Ok(()),
+                Member::Guessed if guessed != 0 => guessed,
+                Member::Named(name) if self.known[guessed].guess.is(name) => guessed,
+                Member::Named(name) => self.learn(name, previous, output),
+                Member::Guessed => unreachable!("there was no guess"),
+            };
+            previous = current;
+            let Some(member) = self.known[current].member else {
+                cursor.skip()?;
+                continue;
+            };
+            if self.members[member].1.filled_by.0 == self.visit && !self.make_way(member, current, output) {
+                cursor.skip()?;
+                continue;
+            }
+            let node = &mut self.members[member].1;
+            node.filled_by = (self.visit, current);
+            node.walk(cursor, output)?;
+        }
+    }
+
+    /// Looks a name up, and notes that it follows `previous`.
+    #[cold]
+    fn learn<C: Cursor>(&mut self, name: &str, previous: usize, output: &mut impl Output<C>) -> usize {
+        let index = self.known_by_name.get(name).copied().unwrap_or_else(|| {
+            let exact = self.members.iter().position(|(wanted, _)| wanted == name);
+            let loose = loose_name(name);
+            let member = exact.or_else(|| {
+                let mut fitting = (0..self.members.len()).filter(|&index| loose_name(&self.members[index].0) == loose);
+                fitting.next().filter(|_| fitting.next().is_none())
+            });
+            if member.is_none() && self.columns.is_empty() {
+                output.unused(self.path_of(name));
+            }
+            self.known.push(Known {
+                guess: Guess::new(Some(name)),
+                name: name.into(),
+                member,
+                exact: exact.is_some(),
+                next: 0,
+            });
+            self.known_by_name.insert(name.into(), self.known.len() - 1);
+            self.known.len() - 1
+        });
+        self.known[previous].next = index;
+        index
+    }
+
+    /// Settles two names of one object that lead to one node. True if the later one is to fill it.
+    #[cold]
+    fn make_way<C: Cursor>(&mut self, member: usize, later: usize, output: &mut impl Output<C>) -> bool {
+        let (wanted, node) = &self.members[member];
+        let (earlier, later) = (&self.known[node.filled_by.1], &self.known[later]);
+        let replaces = later.exact || earlier.name == later.name;
+        if replaces || !earlier.exact {
+            let found = match replaces {
+                true => Found::Nothing,
+                false => Found::Fault(format!(
+                    "both `{}` and `{}` could be `{wanted}`; name one in the field's `from`",
+                    earlier.name, later.name
+                )),
+            };
+            node.all_columns.iter().for_each(|&column| output.set(column, found.clone()));
+        }
+        replaces
+    }
+}
+
+fn child<'n, K: PartialEq + Clone>(children: &'n mut Vec<(K, Node)>, key: &K, path: String) -> &'n mut Node {
+    let index = children.iter().position(|(known, _)| known == key).unwrap_or_else(|| {
+        children.push((key.clone(), Node::new(path)));
+        children.len() - 1
+    });
+    &mut children[index].1
+}

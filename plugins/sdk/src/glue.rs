@@ -1,0 +1,167 @@
+//! Joins the SDK's traits to the generated exports. Only `export!` uses it.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::marker::PhantomData;
+use std::thread::LocalKey;
+
+use penstock_cast::{Buffers, Values};
+
+use crate::bindings::about::exports::penstock::plugin::about;
+use crate::bindings::deserializer::exports::penstock::plugin::deserializer;
+use crate::bindings::penstock::plugin::{messages, types};
+use crate::bindings::reject_counts::exports::penstock::plugin::reject_counts;
+use crate::bindings::savepoints::exports::penstock::plugin::savepoints;
+use crate::bindings::sink::exports::penstock::plugin::sink;
+use crate::deserializer::{Driver, Metadata};
+use crate::sink::{Error, RejectCounts, Result, Savepoints, Sink};
+use crate::{Deserializer, Options};
+
+pub struct Exported<T>(PhantomData<T>);
+
+type Slot = RefCell<Option<Box<dyn Any>>>;
+
+thread_local! {
+    static DESERIALIZER: Slot = const { RefCell::new(None) };
+    static SINK: Slot = const { RefCell::new(None) };
+}
+
+/// Calls the plugin that `configure` put in a slot.
+fn with<T: 'static, R>(slot: &'static LocalKey<Slot>, call: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
+    slot.with_borrow_mut(|slot| {
+        call(slot.as_mut().and_then(|plugin| plugin.downcast_mut()).ok_or_else(|| Error::halt("not configured"))?)
+    })
+}
+
+pub mod options_of {
+    type List = Vec<(&'static str, &'static str)>;
+
+    pub fn deserializer<T: crate::Deserializer>() -> List {
+        [T::OPTIONS, crate::deserializer::COMMON_OPTIONS].concat()
+    }
+
+    pub fn sink<T: crate::sink::Sink>() -> List {
+        T::OPTIONS.into()
+    }
+
+    pub fn reject_counts<T: crate::sink::RejectCounts>() -> List {
+        List::new()
+    }
+
+    pub fn savepoints<T: crate::sink::Savepoints>() -> List {
+        List::new()
+    }
+}
+
+pub fn info(version: &str, description: &str, options: &[(&str, &str)]) -> about::Info {
+    let option =
+        |&(name, description): &(&str, &str)| about::OptionInfo { name: name.into(), description: description.into() };
+    about::Info {
+        version: version.into(),
+        description: description.into(),
+        options: options.iter().map(option).collect(),
+    }
+}
+
+pub(crate) fn column(buffers: Buffers) -> types::Column {
+    let Buffers { values, validity, list_offsets, element_validity, absent, faults } = buffers;
+    let values = match values {
+        Values::Bits(values) => types::Values::Bits(values),
+        Values::Int32(values) => types::Values::Int32(values),
+        Values::Int64(values) => types::Values::Int64(values),
+        Values::Int128(values) => types::Values::Int128(values),
+        Values::Float32(values) => types::Values::Float32(values),
+        Values::Float64(values) => types::Values::Float64(values),
+        Values::Bytes { offsets, data } => types::Values::Bytes(types::Blobs { offsets, data }),
+        Values::Text { offsets, data } => types::Values::Text(types::Blobs { offsets, data }),
+    };
+    let faults = faults.into_iter().map(|(row, reason)| types::Fault { row, reason }).collect();
+    types::Column {
+        cells: types::Cells::Typed(types::Array { values, validity, list_offsets, element_validity }),
+        absent,
+        faults,
+    }
+}
+
+impl<D: Deserializer> deserializer::Guest for Exported<D> {
+    fn configure(request: deserializer::Request) -> Result<()> {
+        DESERIALIZER.set(Some(Box::new(Driver::<D>::new(request).map_err(Error::halt)?)));
+        Ok(())
+    }
+
+    fn decode(chunk: &messages::Chunk) -> Result<deserializer::Decoded> {
+        let payloads = chunk.payloads();
+        let metadata = match D::READS_METADATA {
+            true => Metadata { keys: chunk.keys(), headers: chunk.headers(), timestamps: chunk.timestamps() },
+            false => Metadata::default(),
+        };
+        with(&DESERIALIZER, |driver: &mut Driver<D>| Ok(driver.decode(&payloads.data, &payloads.offsets, &metadata)))
+    }
+}
+
+impl<S: Sink> sink::Guest for Exported<S> {
+    fn configure(options: Vec<types::Setting>) -> Result<()> {
+        SINK.set(Some(Box::new(S::new(&Options(options))?)));
+        Ok(())
+    }
+
+    fn describe(store: sink::Store) -> Result<Option<sink::Shape>> {
+        with(&SINK, |sink: &mut S| sink.describe(&store))
+    }
+
+    fn prepare(store: sink::Store) -> Result<sink::Shape> {
+        with(&SINK, |sink: &mut S| sink.prepare(&store))
+    }
+
+    fn checkpoints(store: String) -> Result<Vec<sink::Checkpoint>> {
+        with(&SINK, |sink: &mut S| sink.checkpoints(&store))
+    }
+
+    fn claim(checkpoints: Vec<sink::Checkpoint>) -> Result<()> {
+        with(&SINK, |sink: &mut S| sink.claim(&checkpoints))
+    }
+
+    fn begin(moves: Vec<sink::CheckpointMove>) -> Result<sink::Outcome> {
+        with(&SINK, |sink: &mut S| sink.begin(&moves))
+    }
+
+    fn write(store: String, action: sink::Action, rows: &types::Batch, careful: bool) -> Result<Vec<sink::Refusal>> {
+        with(&SINK, |sink: &mut S| sink.write(&store, &action, rows, careful))
+    }
+
+    fn reject(rejects: &types::Batch) -> Result<()> {
+        with(&SINK, |sink: &mut S| sink.reject(rejects))
+    }
+
+    fn commit() -> Result<sink::Outcome> {
+        with(&SINK, S::commit)
+    }
+
+    fn abort() -> Result<()> {
+        with(&SINK, S::abort)
+    }
+}
+
+impl<S: Savepoints> savepoints::Guest for Exported<S> {
+    fn check_early() -> Result<()> {
+        with(&SINK, S::check_early)
+    }
+
+    fn savepoint() -> Result<()> {
+        with(&SINK, S::savepoint)
+    }
+
+    fn release() -> Result<bool> {
+        with(&SINK, S::release)
+    }
+
+    fn rollback() -> Result<bool> {
+        with(&SINK, S::rollback)
+    }
+}
+
+impl<S: RejectCounts> reject_counts::Guest for Exported<S> {
+    fn count(store: String, cluster: String, topic: String, topic_id: String) -> Result<Vec<(i32, u64)>> {
+        with(&SINK, |sink: &mut S| sink.count(&store, &cluster, &topic, &topic_id))
+    }
+}

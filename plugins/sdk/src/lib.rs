@@ -1,0 +1,86 @@
+//! Write Penstock plugins in Rust.
+//!
+//! Implement [`Deserializer`] or [`sink::Sink`], and name the type in [`export!`]:
+//!
+//! ```
+//! use penstock_sdk::{Deserializer, Message, Reject, Rows, Setup, Value};
+//!
+//! /// Reads messages such as `id=1 desk=rates`.
+//! struct Pairs;
+//!
+//! impl Deserializer for Pairs {
+//!     fn new(_: &Setup) -> Result<Self, String> {
+//!         Ok(Pairs)
+//!     }
+//!
+//!     fn decode(&mut self, message: &Message, rows: &mut Rows) -> Result<(), Reject> {
+//!         let text = message.text()?;
+//!         let pairs = text.split_whitespace().map(|pair| pair.split_once('=').ok_or("a pair has no `=`"));
+//!         let fields: Vec<_> = pairs.map(|pair| pair.map(|(name, value)| (name, Value::Text(value)))).collect::<Result<_, _>>()?;
+//!         rows.row(&fields)
+//!     }
+//! }
+//!
+//! penstock_sdk::export!(deserializer = Pairs);
+//! ```
+
+#[doc(hidden)]
+pub mod bindings;
+mod deserializer;
+#[doc(hidden)]
+pub mod glue;
+mod options;
+pub mod sink;
+pub mod sql;
+
+pub use deserializer::{Cursor, Deserializer, Guess, Member, Message, Reject, Rows, Setup};
+pub use options::Options;
+pub use penstock_cast::{ColumnType, Scalar, Value, json, loose_name, quoted};
+
+/// The name and description of each option that a plugin takes.
+pub type OptionList = &'static [(&'static str, &'static str)];
+
+/// Writes to the host's log.
+pub mod log {
+    pub use crate::bindings::penstock::plugin::log::Level;
+
+    pub fn write(level: Level, message: &str) {
+        if cfg!(target_arch = "wasm32") {
+            crate::bindings::penstock::plugin::log::write(level, message);
+        } else {
+            eprintln!("{level:?}: {message}");
+        }
+    }
+}
+
+/// Makes this crate a plugin: `export!(deserializer = Json)`, or `export!(sink = Db, savepoints = Db)`.
+///
+/// The plugin's version and description are the crate's.
+#[macro_export]
+macro_rules! export {
+    ($($kind:ident = $plugin:ty),+ $(,)?) => {
+        const _: () = {
+            struct About;
+
+            impl $crate::bindings::about::exports::penstock::plugin::about::Guest for About {
+                fn describe() -> $crate::bindings::about::exports::penstock::plugin::about::Info {
+                    let options = [$($crate::glue::options_of::$kind::<$plugin>()),+].concat();
+                    $crate::glue::info(env!("CARGO_PKG_VERSION"), env!("CARGO_PKG_DESCRIPTION"), &options)
+                }
+            }
+
+            // Natively nothing is exported, so that the crate links into unit tests.
+            #[cfg(not(target_arch = "wasm32"))]
+            let _ = About;
+            #[cfg(target_arch = "wasm32")]
+            $crate::bindings::about::export_about!(About with_types_in $crate::bindings::about);
+        };
+        $(
+            #[cfg(target_arch = "wasm32")]
+            const _: () = {
+                type Exported = $crate::glue::Exported<$plugin>;
+                $crate::bindings::$kind::export_kind!(Exported with_types_in $crate::bindings::$kind);
+            };
+        )+
+    };
+}

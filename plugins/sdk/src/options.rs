@@ -1,0 +1,53 @@
+use penstock_cast::{Value, json};
+
+use crate::bindings::penstock::plugin::types::{Setting, SettingValue};
+
+/// The options that the config gives a plugin. An error names the option.
+#[derive(Clone, Debug, Default)]
+pub struct Options(pub(crate) Vec<Setting>);
+
+impl Options {
+    fn find(&self, name: &str) -> Option<&SettingValue> {
+        self.0.iter().find(|setting| setting.name == name).map(|setting| &setting.value)
+    }
+
+    /// The names of the options that are set.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|setting| setting.name.as_str())
+    }
+
+    /// The option's bytes: those of a string or a file, or the JSON of anything else.
+    pub fn bytes(&self, name: &str) -> Option<&[u8]> {
+        self.find(name).map(|value| match value {
+            SettingValue::Text(text) | SettingValue::Json(text) => text.as_bytes(),
+            SettingValue::File(bytes) => bytes,
+        })
+    }
+
+    /// As `bytes`, for text. A byte-order mark is dropped.
+    pub fn text(&self, name: &str) -> Result<Option<&str>, String> {
+        let text = self.bytes(name).map(std::str::from_utf8).transpose();
+        Ok(text
+            .map_err(|_| format!("option `{name}` is not UTF-8 text"))?
+            .map(|text| text.trim_start_matches('\u{feff}')))
+    }
+
+    /// A number or a boolean, quoted or not.
+    pub fn parse<T: std::str::FromStr>(&self, name: &str) -> Result<Option<T>, String> {
+        let parse = |text: &str| text.trim().parse().map_err(|_| format!("option `{name}` cannot be {text}"));
+        self.text(name)?.map(parse).transpose()
+    }
+
+    /// An array of strings. A single string counts as an array of one.
+    pub fn list(&self, name: &str) -> Result<Vec<String>, String> {
+        let Some(SettingValue::Json(array)) = self.find(name) else {
+            return Ok(self.text(name)?.map(str::to_owned).into_iter().collect());
+        };
+        let mut items = Vec::new();
+        let read = json::for_each_element(array, |item| match item {
+            Value::String(text) | Value::Number(text) => Ok(items.push(text.to_owned())),
+            _ => Err(String::new()),
+        });
+        read.map(|()| items).map_err(|_| format!("option `{name}` must be an array of strings"))
+    }
+}

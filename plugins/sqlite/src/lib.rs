@@ -1,0 +1,188 @@
+//! The `sqlite` sink.
+
+mod statements;
+mod table;
+
+use std::collections::BTreeMap;
+
+use penstock_sdk::Options;
+use penstock_sdk::sink::{
+    Action, Batch, Checkpoint, CheckpointMove, Error, Outcome, Refusal, RejectCounts, Result, Savepoints, Shape, Sink,
+    Store,
+};
+use penstock_sdk::sql::{self, TransactionState};
+
+use crate::statements::Statements;
+
+const BOOKKEEPING: &str = r#"
+CREATE TABLE IF NOT EXISTS penstock_checkpoints (
+    store TEXT NOT NULL, cluster TEXT NOT NULL, topic TEXT NOT NULL, "partition" INTEGER NOT NULL,
+    topic_id TEXT NOT NULL, "offset" INTEGER NOT NULL, generation INTEGER NOT NULL, state TEXT NOT NULL,
+    format INTEGER NOT NULL,
+    PRIMARY KEY (store, cluster, topic, "partition"));
+CREATE TABLE IF NOT EXISTS penstock_rejects (
+    pipeline TEXT NOT NULL, stores TEXT NOT NULL, cluster TEXT NOT NULL, topic TEXT NOT NULL,
+    topic_id TEXT NOT NULL, "partition" INTEGER NOT NULL, "offset" INTEGER NOT NULL, "timestamp" TEXT,
+    "key" BLOB, value BLOB, headers TEXT NOT NULL, field TEXT, reason TEXT NOT NULL,
+    rejected_at TEXT NOT NULL, format INTEGER NOT NULL,
+    PRIMARY KEY (stores, cluster, topic, topic_id, "partition", "offset"));"#;
+
+// SQLite's extended result codes.
+const CHECK: &str = "275";
+const NOT_NULL: &str = "1299";
+const DATA_TYPE: &str = "3091";
+const MISMATCH: &str = "20";
+const FOREIGN_KEY: &str = "787";
+
+struct Sqlite {
+    shapes: BTreeMap<String, Shape>,
+    checking_early: bool,
+}
+
+penstock_sdk::export!(sink = Sqlite, savepoints = Sqlite, reject_counts = Sqlite);
+
+impl Sink for Sqlite {
+    fn new(_: &Options) -> Result<Self> {
+        sql::require_dialect("sqlite")?;
+        Ok(Self { shapes: BTreeMap::new(), checking_early: false })
+    }
+
+    fn describe(&mut self, store: &Store) -> Result<Option<Shape>> {
+        store.allow_options(&[])?;
+        let Some(table) = table::find(&store.table)? else { return Ok(None) };
+        let shape = table::shape(&table, store)?;
+        self.shapes.insert(store.name.clone(), shape.clone());
+        Ok(Some(shape))
+    }
+
+    fn prepare(&mut self, store: &Store) -> Result<Shape> {
+        sql::run("BEGIN IMMEDIATE")?;
+        sql::run(BOOKKEEPING)?;
+        if table::find(&store.table)?.is_none() {
+            sql::run(&sql::create_table(&sql::quote(&store.table), store, table::sql_type)?)?;
+            sql::execute(
+                "DELETE FROM penstock_checkpoints WHERE store = $1 COLLATE NOCASE",
+                &[store.table.as_str().into()],
+            )?;
+        }
+        let shape = self.describe(store)?.ok_or_else(|| Error::halt("the table vanished"))?;
+        sql::run("COMMIT")?;
+        Ok(shape)
+    }
+
+    fn checkpoints(&mut self, store: &str) -> Result<Vec<Checkpoint>> {
+        if table::find("penstock_checkpoints")?.is_some() { sql::read_checkpoints(store) } else { Ok(Vec::new()) }
+    }
+
+    fn claim(&mut self, checkpoints: &[Checkpoint]) -> Result<()> {
+        let insert = format!(
+            "INSERT INTO penstock_checkpoints ({}) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING",
+            sql::CHECKPOINT_COLUMNS
+        );
+        sql::run("BEGIN IMMEDIATE")?;
+        for checkpoint in checkpoints {
+            sql::execute(&insert, &sql::checkpoint_values(checkpoint))?;
+        }
+        sql::run("COMMIT")
+    }
+
+    fn begin(&mut self, moves: &[CheckpointMove]) -> Result<Outcome> {
+        const MOVE: &str = r#"UPDATE penstock_checkpoints SET topic_id = $5, "offset" = $6, generation = $7, state = $8
+            WHERE store = $1 AND cluster = $2 AND topic = $3 AND "partition" = $4
+            AND format = $9 AND "offset" = $10 AND generation = $11"#;
+        self.checking_early = false;
+        sql::run("BEGIN IMMEDIATE")?;
+        for step in moves {
+            let values =
+                [&sql::checkpoint_values(&step.to)[..], &[step.from_offset.into(), step.from_generation.into()]]
+                    .concat();
+            if sql::execute(MOVE, &values)? != 1 {
+                return sql::abort().map(|()| Outcome::Stale);
+            }
+        }
+        Ok(Outcome::Done)
+    }
+
+    fn write(&mut self, store: &str, action: &Action, rows: &Batch, careful: bool) -> Result<Vec<Refusal>> {
+        let shape = self.shapes.get(store).ok_or_else(|| Error::halt(format!("store {store} was not prepared")))?;
+        let columns = names(rows);
+        let partial = shape
+            .columns
+            .iter()
+            .any(|column| column.required && !column.has_default && !columns.contains(&column.name));
+        let statements = Statements { table: sql::quote(&shape.id), columns: &columns, partial }.for_action(action);
+        if !careful || matches!(action, Action::Truncate) {
+            return statements
+                .iter()
+                .try_for_each(|statement| sql::load(statement, rows, &[]).map(drop))
+                .map(|()| Vec::new());
+        }
+        let failures = sql::load_each(&statements, rows)?;
+        let ended = sql::transaction()? == TransactionState::Closed;
+        let last = failures.last().map(|(row, _)| *row);
+        let lacks_parent = !matches!(action, Action::Delete(_)) && !shape.parents.contains(&shape.id);
+        let refusal = |(row, error): (u32, Error)| Refusal {
+            row,
+            column: columns.iter().find(|name| error.message.ends_with(&format!(" {}.{name}", shape.id))).cloned(),
+            certain: [CHECK, NOT_NULL, DATA_TYPE, MISMATCH].contains(&error.code.as_str())
+                || error.code == FOREIGN_KEY && lacks_parent
+                || ended && Some(row) == last,
+            reason: error.message,
+        };
+        Ok(failures.into_iter().map(refusal).collect())
+    }
+
+    fn reject(&mut self, rejects: &Batch) -> Result<()> {
+        let statements = Statements { table: "penstock_rejects".into(), columns: &names(rejects), partial: false };
+        sql::load(&statements.rejects(), rejects, &[]).map(drop)
+    }
+
+    fn commit(&mut self) -> Result<Outcome> {
+        sql::run("COMMIT").map(|()| Outcome::Done)
+    }
+
+    fn abort(&mut self) -> Result<()> {
+        sql::abort()
+    }
+}
+
+impl Savepoints for Sqlite {
+    fn check_early(&mut self) -> Result<()> {
+        self.checking_early = true;
+        Ok(())
+    }
+
+    fn savepoint(&mut self) -> Result<()> {
+        sql::run("SAVEPOINT attempt")
+    }
+
+    fn release(&mut self) -> Result<bool> {
+        match sql::transaction()? {
+            TransactionState::Closed => Ok(false),
+            TransactionState::Failing if self.checking_early => {
+                Err(Error::row("deferred FOREIGN KEY constraint failed"))
+            }
+            _ => sql::run("RELEASE attempt").map(|()| true),
+        }
+    }
+
+    fn rollback(&mut self) -> Result<bool> {
+        match sql::transaction()? {
+            TransactionState::Closed => Ok(false),
+            _ => sql::run("ROLLBACK TO attempt; RELEASE attempt").map(|()| true),
+        }
+    }
+}
+
+impl RejectCounts for Sqlite {
+    fn count(&mut self, store: &str, cluster: &str, topic: &str, topic_id: &str) -> Result<Vec<(i32, u64)>> {
+        if table::find("penstock_rejects")?.is_none() {
+            return Ok(Vec::new());
+        }
+        sql::count_rejects("$1 IN (SELECT atom FROM json_each(stores))", [store, cluster, topic, topic_id])
+    }
+}
+
+fn names(batch: &Batch) -> Vec<String> {
+    batch.fields().into_iter().map(|field| field.name).collect()
+}

@@ -1,0 +1,110 @@
+//! The statements that apply a batch, which they read from `penstock_batch`.
+//!
+//! Each says `OR ABORT`: a table's own conflict clause could drop a row or end the transaction.
+
+use penstock_sdk::sink::{Action, RowMatch};
+use penstock_sdk::sql::{self, join, quote, quote_all};
+
+pub struct Statements<'a> {
+    /// Quoted.
+    pub table: String,
+    /// The batch's columns.
+    pub columns: &'a [String],
+    /// Whether the batch leaves out a column that a new row needs.
+    pub partial: bool,
+}
+
+impl Statements<'_> {
+    pub fn for_action(&self, action: &Action) -> Vec<String> {
+        let table = &self.table;
+        match action {
+            Action::Append if self.columns.is_empty() => {
+                vec![format!("INSERT OR ABORT INTO {table} (rowid) SELECT NULL FROM penstock_batch")]
+            }
+            Action::Append => vec![self.insert("true")],
+            // SQLite checks NOT NULL before it looks for a conflict.
+            Action::Upsert(by) if self.partial => {
+                let is_new = format!("NOT EXISTS (SELECT 1 FROM {table} t WHERE {})", self.same_key(by));
+                self.update(by).into_iter().chain([self.insert(&is_new)]).collect()
+            }
+            Action::Upsert(by) => vec![self.upsert(by)],
+            Action::Update(by) => self.update(by).into_iter().collect(),
+            Action::Delete(by) => {
+                let key = |prefix: &str| join(&by.columns, ", ", |name| format!("{prefix}{}", quote(name)));
+                vec![format!(
+                    "DELETE FROM {table} WHERE ({}) IN (SELECT {} FROM penstock_batch b CROSS JOIN {table} t WHERE {})",
+                    key(""),
+                    key("t."),
+                    self.replaceable(by)
+                )]
+            }
+            Action::Truncate => vec![format!("DELETE FROM {table}")],
+        }
+    }
+
+    fn source(&self, name: &str) -> String {
+        format!("b.c{}", self.columns.iter().position(|column| column == name).unwrap_or(usize::MAX))
+    }
+
+    fn insert(&self, condition: &str) -> String {
+        let sources = join(self.columns, ", ", |name| self.source(name));
+        format!(
+            "INSERT OR ABORT INTO {} ({}) SELECT {sources} FROM penstock_batch b WHERE {condition}",
+            self.table,
+            quote_all(self.columns)
+        )
+    }
+
+    fn assignments(&self, by: &RowMatch, source: impl Fn(&str) -> String) -> String {
+        let changed = self.columns.iter().filter(|name| !by.columns.contains(name));
+        join(changed, ", ", |name| format!("{} = {}", quote(name), source(name)))
+    }
+
+    fn upsert(&self, by: &RowMatch) -> String {
+        let excluded = |name: &str| format!("excluded.{}", quote(name));
+        let change = match (self.assignments(by, excluded), &by.version) {
+            (none, _) if none.is_empty() => "NOTHING".into(),
+            (assignments, None) => format!("UPDATE SET {assignments}"),
+            (assignments, Some(version)) => {
+                format!("UPDATE SET {assignments} WHERE {}", not_newer(&self.table, version, &excluded(version)))
+            }
+        };
+        format!("{} ON CONFLICT ({}) DO {change}", self.insert("true"), quote_all(&by.columns))
+    }
+
+    fn update(&self, by: &RowMatch) -> Option<String> {
+        let assignments = Some(self.assignments(by, |name| self.source(name))).filter(|list| !list.is_empty())?;
+        Some(format!(
+            "UPDATE OR ABORT {} AS t SET {assignments} FROM penstock_batch b WHERE {}",
+            self.table,
+            self.replaceable(by)
+        ))
+    }
+
+    fn same_key(&self, by: &RowMatch) -> String {
+        join(&by.columns, " AND ", |name| format!("t.{} = {}", quote(name), self.source(name)))
+    }
+
+    fn replaceable(&self, by: &RowMatch) -> String {
+        match &by.version {
+            Some(version) => format!("{} AND {}", self.same_key(by), not_newer("t", version, &self.source(version))),
+            None => self.same_key(by),
+        }
+    }
+
+    /// Stores a batch of rejects, replacing any earlier reject of the same message.
+    pub fn rejects(&self) -> String {
+        let names = sql::REJECT_KEY.iter().chain(&sql::REJECT_DETAILS);
+        let sources = join(names.clone(), ", ", |name| self.source(name));
+        format!(
+            "INSERT OR REPLACE INTO {} (format, {}) SELECT {}, {sources} FROM penstock_batch b",
+            self.table,
+            quote_all(names),
+            sql::FORMAT
+        )
+    }
+}
+
+fn not_newer(table: &str, version: &str, incoming: &str) -> String {
+    format!("({table}.{} > {incoming}) IS NOT TRUE", quote(version))
+}

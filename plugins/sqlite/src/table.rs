@@ -1,0 +1,196 @@
+//! Reads a table's definition, and maps types both ways.
+
+use penstock_sdk::sink::{DeclaredColumn, Error, Result, Shape, Store, StoredColumn};
+use penstock_sdk::sql::{self, Value};
+use penstock_sdk::{ColumnType, Scalar};
+
+/// What SQLite does to a value on its way into a column, which it derives from the type's name.
+#[derive(Clone, Copy, PartialEq)]
+enum Affinity {
+    Integer,
+    Text,
+    None,
+    Real,
+    Numeric,
+}
+
+impl Affinity {
+    fn of(sql_type: &str) -> Self {
+        let has = |words: &[&str]| words.iter().any(|word| sql_type.contains(word));
+        match () {
+            () if has(&["INT"]) => Self::Integer,
+            () if has(&["CHAR", "CLOB", "TEXT"]) => Self::Text,
+            () if has(&["BLOB"]) || matches!(sql_type, "" | "ANY") => Self::None,
+            () if has(&["REAL", "FLOA", "DOUB"]) => Self::Real,
+            () => Self::Numeric,
+        }
+    }
+}
+
+/// What is kept as text gets a name with `TEXT` in it, so that SQLite never turns it into a float
+/// and the type can be read back.
+pub fn sql_type(column: &DeclaredColumn) -> Result<String> {
+    let column_type: ColumnType = column.data_type.name.parse().map_err(Error::halt)?;
+    let name = column_type.scalar.to_string().to_uppercase();
+    let (name, arguments) = name.split_at(name.find('(').unwrap_or(name.len()));
+    Ok(match column_type.scalar {
+        _ if column_type.is_list => format!("LIST_{name}_TEXT{arguments}"),
+        Scalar::Bool => "BOOLEAN".into(),
+        Scalar::Int64 => "INTEGER".into(),
+        Scalar::Float64 => "REAL".into(),
+        Scalar::Bytes => "BLOB".into(),
+        Scalar::Int32 | Scalar::Float32 | Scalar::Text => name.into(),
+        _ => format!("{name}_TEXT{arguments}"),
+    })
+}
+
+fn implied_type(sql_type: &str) -> ColumnType {
+    let own_name = match sql_type.replace("_TEXT", "") {
+        name if name.starts_with("LIST_") => format!("list<{}>", &name[5..]),
+        name => name.replace("NUMERIC", "DECIMAL").replace("JSONB", "JSON"),
+    };
+    let starts = |words: &[&str]| words.iter().any(|word| sql_type.starts_with(word));
+    own_name.parse().unwrap_or_else(|_| {
+        ColumnType::from(match Affinity::of(sql_type) {
+            _ if starts(&["BOOL"]) => Scalar::Bool,
+            _ if starts(&["DATETIME", "TIMESTAMP"]) => Scalar::Timestamp,
+            _ if starts(&["DECIMAL", "NUMERIC", "NUMBER"]) => Scalar::AnyDecimal,
+            _ if starts(&["BLOB"]) => Scalar::Bytes,
+            Affinity::Integer => Scalar::Int64,
+            Affinity::Real => Scalar::Float64,
+            Affinity::Text | Affinity::None | Affinity::Numeric => Scalar::Text,
+        })
+    })
+}
+
+/// The values of this type that a column of this affinity would alter. `None` if it alters all.
+fn limits(column_type: ColumnType, affinity: Affinity) -> Option<Vec<(String, i64)>> {
+    let converts = matches!(affinity, Affinity::Integer | Affinity::Real | Affinity::Numeric);
+    let limit = |name: &str, value| Some(vec![(name.to_owned(), value)]);
+    match column_type.scalar {
+        _ if column_type.is_list => Some(Vec::new()),
+        Scalar::Float32 | Scalar::Float64 if affinity == Affinity::Text => None,
+        Scalar::Float32 | Scalar::Float64 => limit("no-nan", 0),
+        Scalar::Int64 if affinity == Affinity::Real => limit("float-digits", 15),
+        Scalar::Decimal { .. } | Scalar::AnyDecimal | Scalar::Text | Scalar::Json if converts => {
+            limit("float-digits", 15)
+        }
+        _ => Some(Vec::new()),
+    }
+}
+
+struct Column {
+    name: String,
+    sql_type: String,
+    not_null: bool,
+    has_default: bool,
+    /// Its place in the primary key from 1, or 0.
+    key_place: i64,
+}
+
+/// The table's name as SQLite spells it, if it exists.
+pub fn find(table: &str) -> Result<Option<String>> {
+    let rows = sql::query(
+        "SELECT name, type FROM sqlite_schema WHERE name = $1 COLLATE NOCASE AND type <> 'trigger'",
+        &[table.into()],
+    )?;
+    match rows.first() {
+        Some(row) if row[1].as_text() != "table" => {
+            Err(Error::halt(format!("{table} is a {}; name a table", row[1].as_text())))
+        }
+        row => Ok(row.map(|row| row[0].as_text().into())),
+    }
+}
+
+pub fn shape(table: &str, store: &Store) -> Result<Shape> {
+    let name = [Value::from(table)];
+    // Generated columns are not listed.
+    let rows =
+        sql::query(r#"SELECT name, upper(type), "notnull", upper(dflt_value), pk FROM pragma_table_info($1)"#, &name)?;
+    let read = |row: &Vec<Value>| Column {
+        name: row[0].as_text().into(),
+        sql_type: row[1].as_text().into(),
+        not_null: row[2].as_integer() != 0,
+        has_default: !matches!(row[3].as_text(), "" | "NULL"),
+        key_place: row[4].as_integer(),
+    };
+    let mut columns: Vec<Column> = rows.iter().map(read).collect();
+    let mut primary: Vec<usize> = (0..columns.len()).filter(|&index| columns[index].key_place > 0).collect();
+    primary.sort_by_key(|&index| columns[index].key_place);
+    // A primary key with no index of its own is the rowid, which SQLite fills.
+    if let [only] = primary[..]
+        && sql::query("SELECT 1 FROM pragma_index_list($1) WHERE origin = 'pk'", &name)?.is_empty()
+    {
+        columns[only].has_default = true;
+    }
+    let index_of = |name: &str| sql::find_column(table, columns.iter().map(|column| column.name.as_str()), name);
+    let key = match &store.key {
+        Some(key) => key.iter().map(|name| index_of(name)).collect::<Result<_>>()?,
+        None => primary.clone(),
+    };
+    let names = |indexes: &[usize]| indexes.iter().map(|&index| columns[index].name.clone()).collect::<Vec<_>>();
+    if !key.is_empty() {
+        require_unique(table, &names(&key), names(&primary))?;
+    }
+    let stored = match store.columns.is_empty() {
+        true => columns.iter().map(|column| stored_column(table, column, None)).collect::<Result<_>>()?,
+        false => {
+            let stored =
+                |declared: &DeclaredColumn| stored_column(table, &columns[index_of(&declared.name)?], Some(declared));
+            store.columns.iter().map(stored).collect::<Result<_>>()?
+        }
+    };
+    let parents = sql::query(
+        r#"SELECT DISTINCT s.name FROM pragma_foreign_key_list($1) f JOIN sqlite_schema s ON s.name = f."table" COLLATE NOCASE"#,
+        &name,
+    )?;
+    Ok(Shape {
+        id: table.into(),
+        columns: stored,
+        key: names(&key),
+        parents: parents.iter().map(|row| row[0].as_text().into()).collect(),
+    })
+}
+
+fn stored_column(table: &str, column: &Column, declared: Option<&DeclaredColumn>) -> Result<StoredColumn> {
+    let implied = implied_type(&column.sql_type);
+    let column_type = declared.map_or(Ok(implied), |declared| declared.data_type.name.parse().map_err(Error::halt))?;
+    // Two forms of one value in a column would not compare equal.
+    let clashes = column.sql_type.contains("_TEXT") && column_type != implied;
+    let Some(limits) = limits(column_type, Affinity::of(&column.sql_type)).filter(|_| !clashes) else {
+        return Err(Error::halt(format!(
+            "column `{}` is declared as {column_type}, but in table {table} it is {}; make the two agree",
+            column.name, column.sql_type
+        )));
+    };
+    Ok(StoredColumn {
+        name: column.name.clone(),
+        type_name: column_type.to_string(),
+        required: column.not_null || column.key_place > 0 || declared.is_some_and(|declared| declared.required),
+        has_default: column.has_default,
+        limits,
+    })
+}
+
+fn require_unique(table: &str, key: &[String], primary: Vec<String>) -> Result<()> {
+    let mut unique = vec![primary];
+    for index in
+        sql::query(r#"SELECT name FROM pragma_index_list($1) WHERE "unique" AND NOT partial"#, &[table.into()])?
+    {
+        unique.push(
+            sql::query("SELECT name FROM pragma_index_info($1)", &index)?
+                .iter()
+                .map(|row| row[0].as_text().into())
+                .collect(),
+        );
+    }
+    if unique.iter().any(|columns| columns.len() == key.len() && key.iter().all(|name| columns.contains(name))) {
+        return Ok(());
+    }
+    Err(Error::halt(format!(
+        "table {table} has no unique index on its `key`; run: CREATE UNIQUE INDEX {} ON {} ({})",
+        sql::quote(&format!("{table}_key")),
+        sql::quote(table),
+        sql::quote_all(key)
+    )))
+}

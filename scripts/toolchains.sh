@@ -1,0 +1,68 @@
+# shellcheck shell=bash disable=SC2154
+# Finds or installs compilers and helper programs. Sourced by ./dev.
+
+PATH=$PATH:$state/tools/bin
+
+has_wasm_target() {
+    local folder
+    folder=$("$1" --print target-libdir --target wasm32-unknown-unknown 2>/dev/null) && [ -d "$folder" ]
+}
+
+rust_is_recent() {
+    local minor
+    minor=$(rustc --version 2>/dev/null | cut -d. -f2) && [ "${minor:-0}" -ge 95 ]
+}
+
+install_rust() {
+    has_wasm_target "$state/rust/bin/rustc" && return
+    command -v micromamba >/dev/null ||
+        die "Penstock needs Rust 1.95 or later with the wasm32-unknown-unknown target.
+Install rustup and run: rustup update && rustup target add wasm32-unknown-unknown"
+    say "installing Rust with a WebAssembly target into .dev/rust"
+    micromamba create -q -y -p "$state/rust" -c conda-forge \
+        rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0 >&2
+}
+
+# The host is built by the Rust on the PATH if that is recent enough. host/build.rs falls back to
+# .dev/rust for the plugins when that Rust has no WebAssembly target.
+need_rust() {
+    if ! rust_is_recent; then
+        install_rust
+        PATH=$state/rust/bin:$PATH
+    elif ! has_wasm_target rustc && ! has_wasm_target "$state/rust/bin/rustc"; then
+        timeout 120 rustup target add wasm32-unknown-unknown >/dev/null 2>&1 || true
+        has_wasm_target rustc || install_rust
+    fi
+    need_program cc gcc
+    need_program make make
+}
+
+wasm_cargo() {
+    if has_wasm_target rustc; then cargo "$@"; else PATH=$state/rust/bin:$PATH cargo "$@"; fi
+}
+
+# apt_install PACKAGE...: only as root, since this script never asks for a password.
+apt_install() {
+    [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null || return 1
+    say "installing $*"
+    { apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@"; } >"$state/apt.log" 2>&1
+}
+
+conda_install() {
+    command -v micromamba >/dev/null || return 1
+    local verb=create
+    [ -d "$state/tools/conda-meta" ] && verb=install
+    say "installing $* into .dev/tools"
+    micromamba "$verb" -q -y -p "$state/tools" -c conda-forge "$@" >&2
+}
+
+# need_program PROGRAM DEBIAN-PACKAGE [CONDA-PACKAGE]
+need_program() {
+    command -v "$1" >/dev/null || apt_install "$2" || conda_install "${3:-$2}" ||
+        die "$1 is missing: install the package $2 and run this again"
+}
+
+print_env() {
+    need_rust
+    has_wasm_target rustc || echo "export PATH=\"$state/rust/bin:\$PATH\""
+}

@@ -1,0 +1,149 @@
+//! `./dev bench [sqlite] [postgres]`. `docs/performance.md` gives the method.
+
+mod baselines;
+mod measure;
+mod trades;
+
+use std::env;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::measure::{Usage, compare, measure};
+
+const COLUMNS: &str = r#"id = "int64 not null", symbol = "text", side = "text", quantity = "int64", price = "decimal(18,4)", currency = "text", desk = "text", trader = "text", trade_date = "date", traded_at = "timestamp""#;
+const POSTGRES_COLUMNS: &str = "id bigint NOT NULL, symbol text, side text, quantity bigint, price numeric(18,4), currency text, desk text, trader text, trade_date date, traded_at timestamptz";
+const CHECKSUM: &str = "SELECT count(*) || ' ' || sum(id) || ' ' || sum(quantity) FROM";
+
+struct Bench {
+    broker: String,
+    topic: String,
+    count: u64,
+    runs: usize,
+    folder: PathBuf,
+}
+
+fn main() -> Result<()> {
+    let setting = |name: &str, default: u64| env::var(name).map_or(Ok(default), |text| text.parse());
+    let count = setting("PENSTOCK_BENCH_MESSAGES", 5_000_000)?;
+    let bench = Bench {
+        broker: env::var("PENSTOCK_TEST_KAFKA").context("run this with ./dev bench")?,
+        topic: format!("bench-trades-{count}"),
+        count,
+        runs: setting("PENSTOCK_BENCH_RUNS", 3)? as usize,
+        folder: PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("bench"),
+    };
+    let arguments: Vec<_> = env::args().skip(1).filter(|argument| argument != "--bench").collect();
+    match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["--produce"] => trades::produce(&bench.broker, &bench.topic, count),
+        ["--discard"] => baselines::discard(&bench.broker, &bench.topic, count),
+        ["--hand-written", file] => baselines::hand_written(&bench.broker, &bench.topic, count, file),
+        wanted => {
+            ensure!(
+                wanted.iter().all(|name| ["sqlite", "postgres"].contains(name)),
+                "the benchmarks are sqlite and postgres"
+            );
+            // A child starts with its parent's peak memory, so this process does nothing big itself.
+            measure(Command::new(env::current_exe()?).arg("--produce"))?;
+            if wanted.is_empty() || wanted.contains(&"sqlite") {
+                bench.sqlite()?;
+            }
+            if wanted.is_empty() || wanted.contains(&"postgres") {
+                bench.postgres(&env::var("PENSTOCK_TEST_POSTGRES")?)?;
+            }
+            Ok(std::fs::remove_dir_all(&bench.folder)?)
+        }
+    }
+}
+
+impl Bench {
+    fn empty_folder(&self) -> Result<()> {
+        std::fs::remove_dir_all(&self.folder).ok();
+        Ok(std::fs::create_dir_all(&self.folder)?)
+    }
+
+    /// With default settings, and a new group.
+    fn penstock(&self, url: &str, store: &str) -> Result<Usage> {
+        let Self { broker, topic, .. } = self;
+        let group = fastrand::u64(..);
+        let path = self.folder.join("bench.toml");
+        let config = format!(
+            "sources.main.bootstrap-servers = '{broker}'\nconnections.db.url = '{url}'\nstores.trades = {{ {store} }}\n\
+             topics.trades = {{ messaging-broker-topic = '{topic}', messaging-consumer-properties.group-id = 'bench-{group}' }}"
+        );
+        std::fs::write(&path, config)?;
+        let penstock = || Command::new(env!("CARGO_BIN_EXE_penstock"));
+        // Fills the cache of compiled plugins, as any earlier start does.
+        measure(penstock().arg("check").arg(&path))?;
+        measure(penstock().arg("run").arg(&path).arg("--until-caught-up").env("PENSTOCK_LOG", "error"))
+    }
+
+    fn verify(&self, found: &str, loads: fn(u64) -> bool) -> Result<()> {
+        let ids = || (0..self.count).filter(|&id| loads(id));
+        let expected = format!("{} {} {}", ids().count(), ids().sum::<u64>(), ids().map(trades::quantity).sum::<u64>());
+        ensure!(found.trim() == expected, "the table's count and sums are {found}, not {expected}");
+        Ok(())
+    }
+
+    fn sqlite(&self) -> Result<()> {
+        let file = self.folder.join("trades.db");
+        let verified = |load: &dyn Fn() -> Result<Usage>| {
+            self.empty_folder()?;
+            let usage = load()?;
+            let found: String =
+                rusqlite::Connection::open(&file)?.query_row(&format!("{CHECKSUM} trades"), (), |row| row.get(0))?;
+            self.verify(&found, |_| true).map(|()| usage)
+        };
+        let hand_written = || verified(&|| measure(Command::new(env::current_exe()?).arg("--hand-written").arg(&file)));
+        let penstock = || verified(&|| self.penstock("sqlite:trades.db", &format!("columns = {{ {COLUMNS} }}")));
+        let discard = || measure(Command::new(env::current_exe()?).arg("--discard"));
+        compare(
+            "JSON to SQLite",
+            self.count,
+            self.runs,
+            &[("Hand-written Rust", &hand_written), ("Penstock", &penstock), ("rdkafka, discarding", &discard)],
+        )
+    }
+
+    fn postgres(&self, url: &str) -> Result<()> {
+        let psql = |statement: &str| {
+            let mut command = Command::new("psql");
+            command
+                .args([url, "-XqAt", "-v", "ON_ERROR_STOP=1", "-c", statement])
+                .env("PGOPTIONS", "-c client_min_messages=warning");
+            command
+        };
+        const DROP: &str = "DROP SCHEMA IF EXISTS bench CASCADE";
+        self.empty_folder()?;
+        let file = self.folder.join("trades.csv");
+        trades::write_csv(&file, self.count)?;
+        let verified = |constraint: &str, loads: fn(u64) -> bool, load: &dyn Fn() -> Result<Usage>| {
+            measure(&mut psql(&format!(
+                "{DROP}; CREATE SCHEMA bench; CREATE TABLE bench.trades ({POSTGRES_COLUMNS} {constraint}) WITH (autovacuum_enabled = off)"
+            )))?;
+            measure(&mut psql("CHECKPOINT"))?;
+            let usage = load()?;
+            self.verify(&String::from_utf8(psql(&format!("{CHECKSUM} bench.trades")).output()?.stdout)?, loads)
+                .map(|()| usage)
+        };
+        let copy = || measure(&mut psql(&format!("\\copy bench.trades FROM '{}' (FORMAT csv)", file.display())));
+        let penstock = || self.penstock(&format!("{url}?options=-csearch_path%3Dbench"), "");
+        const KEY: &str = ", PRIMARY KEY (id)";
+        compare(
+            "JSON to PostgreSQL",
+            self.count,
+            self.runs,
+            &[
+                ("`psql`, COPY from a CSV file", &|| verified("", |_| true, &copy)),
+                ("Penstock, append", &|| verified("", |_| true, &penstock)),
+                ("Penstock, append, 1% refused", &|| {
+                    verified(", CHECK (id % 100 <> 7)", |id| id % 100 != 7, &penstock)
+                }),
+                ("`psql`, COPY into a table with a key", &|| verified(KEY, |_| true, &copy)),
+                ("Penstock, upsert", &|| verified(KEY, |_| true, &penstock)),
+            ],
+        )?;
+        measure(&mut psql(DROP)).map(drop)
+    }
+}
