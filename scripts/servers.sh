@@ -53,6 +53,7 @@ PROPERTIES
                 --cluster-id "P$(od -An -N12 -tx1 /dev/urandom | tr -d ' \n' | cut -c1-20)A" >"$home/log" 2>&1 ||
                 die "cannot format Kafka's storage: see $home/log"
         fi
+        : >"$home/log"
         set -m # Its own process group, so that Ctrl-C in this terminal leaves it running.
         nohup "${java[@]}" kafka.Kafka "$home/server.properties" >"$home/log" 2>&1 </dev/null &
         set +m
@@ -69,12 +70,14 @@ PROPERTIES
     die "Kafka did not start: see $home/log"
 }
 
+# stop_kafka SIGNAL
 stop_kafka() {
     local pid
     pid=$(kafka_pid) || return 0
-    kill "$pid"
+    kill -s "$1" "$pid"
     for _ in $(seq 150); do
-        kafka_pid >/dev/null || return 0
+        # A killed process loses its name before its ports.
+        kafka_pid >/dev/null || listening "$kafka_port" || listening "$controller_port" || return 0
         sleep 0.2
     done
     kill -9 "$pid"
@@ -120,10 +123,19 @@ start_postgres() {
     echo "postgres://postgres@127.0.0.1:$postgres_port/postgres"
 }
 
+# stop_postgres MODE
 stop_postgres() {
     local bin home
     bin=$(postgres_bin) || return 0
     home=$(postgres_home)
     as_postgres "$bin/pg_ctl" -D "$home/data" status >/dev/null 2>&1 || return 0
-    as_postgres "$bin/pg_ctl" -D "$home/data" -m fast -w stop >/dev/null
+    as_postgres "$bin/pg_ctl" -D "$home/data" -m "$1" -w stop >/dev/null
+}
+
+# end_servers stop|kill kafka|postgres|both
+end_servers() {
+    local signal=TERM mode=fast
+    [ "$1" = stop ] || { signal=KILL && mode=immediate; }
+    [ "$2" = postgres ] || stop_kafka "$signal"
+    [ "$2" = kafka ] || stop_postgres "$mode"
 }

@@ -37,8 +37,12 @@ need_rust() {
     need_program make make
 }
 
-wasm_cargo() {
-    if has_wasm_target rustc; then cargo "$@"; else PATH=$state/rust/bin:$PATH cargo "$@"; fi
+# plugin_cargo COMMAND ARGUMENT...: cargo for WebAssembly, set up as in host/build.rs.
+plugin_cargo() {
+    local path=$PATH
+    has_wasm_target rustc || path=$state/rust/bin:$PATH
+    PATH=$path RUSTFLAGS=-Ctarget-feature=+simd128 \
+        cargo "$1" --locked --target wasm32-unknown-unknown --target-dir target/plugins "${@:2}"
 }
 
 # apt_install PACKAGE...: only as root, since this script never asks for a password.

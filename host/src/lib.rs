@@ -6,6 +6,7 @@
 mod capability;
 mod cli;
 mod config;
+pub mod conformance;
 mod kafka;
 mod observe;
 mod pipeline;

@@ -64,10 +64,7 @@ pub fn produce(broker: &str, topic: &str, count: u64) -> Result<()> {
             .map(|partition| consumer.fetch_watermarks(topic, partition, PATIENCE))
             .collect::<Result<Vec<_>, _>>()?;
         let held: i64 = bounds.iter().map(|(first, end)| end - first).sum();
-        ensure!(
-            held as u64 == count,
-            "topic {topic} holds {held} messages; run ./dev stop and delete .dev/servers/kafka"
-        );
+        ensure!(held as u64 == count, "topic {topic} holds {held} messages; run ./dev wipe");
         return Ok(());
     }
     let producer: BaseProducer = config.set("enable.idempotence", "true").set("linger.ms", "100").create()?;

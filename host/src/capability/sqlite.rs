@@ -131,18 +131,27 @@ impl Sql for Sqlite {
         self.call(|this| {
             let mut statements =
                 statements.iter().map(|statement| this.prepare(statement)).collect::<Result<Vec<_>, _>>()?;
+            let control = |verb: &str| this.prepare(&format!("{verb} penstock_row"));
+            let (mut savepoint, mut rollback, mut release) =
+                (control("SAVEPOINT")?, control("ROLLBACK TO")?, control("RELEASE")?);
             let mut refused = Vec::new();
             for row in 0..rows.rows.len() {
                 *this.shown.lock() = (rows.clone(), row..row + 1);
+                // A trigger's RAISE(FAIL) keeps what the statement has done, so each row needs a savepoint.
+                savepoint.raw_execute().map_err(fault)?;
                 match statements.iter_mut().try_for_each(|statement| statement.raw_execute().map(drop)).map_err(fault) {
-                    Ok(()) => continue,
-                    Err(fault) if fault.kind == FaultKind::Row => refused.push((row as u32, fault)),
+                    Ok(()) => {}
+                    Err(refusal) if refusal.kind == FaultKind::Row => {
+                        refused.push((row as u32, refusal));
+                        // A trigger has ended the transaction. The next row would commit by itself.
+                        if this.connection.is_autocommit() {
+                            break;
+                        }
+                        rollback.raw_execute().map_err(fault)?;
+                    }
                     Err(fault) => return Err(fault),
                 }
-                // A trigger has ended the transaction. The next row would commit by itself.
-                if this.connection.is_autocommit() {
-                    break;
-                }
+                release.raw_execute().map_err(fault)?;
             }
             Ok(refused)
         })

@@ -134,7 +134,7 @@ impl Set {
         if let Some(missing) = self.partition.iter().find(|partition| !all.contains(partition)) {
             return Err(Invalid(vec![format!(
                 "topic {} has no partition {missing}; it has {}",
-                source.name(),
+                source.broker_topic(),
                 all.len()
             )])
             .into());
@@ -145,7 +145,7 @@ impl Set {
             .collect();
         let mut offsets = match (self.to, &self.from_group) {
             (Some(Target::Moment(moment)), _) => {
-                return Ok(source.cluster.offsets_at(source.name(), &partitions, moment)?);
+                return Ok(source.cluster.offsets_at(source.broker_topic(), &partitions, moment)?);
             }
             (Some(Target::Offset(offset)), _) => partitions.iter().map(|&partition| (partition, offset)).collect(),
             (None, group) => {
@@ -154,7 +154,7 @@ impl Set {
                 ensure!(
                     !offsets.is_empty(),
                     "group {group} has no offsets for topic {}; Kafka Connect's groups are named connect-CONNECTOR",
-                    source.name()
+                    source.broker_topic()
                 );
                 offsets
             }

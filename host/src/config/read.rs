@@ -11,6 +11,9 @@ use super::{
     units,
 };
 
+/// The sink refuses longer names too, but only once it is connected.
+const POSTGRES_NAME_BYTES: usize = 63;
+
 /// What has been read by the time the topics are.
 pub struct Context<'a> {
     pub problems: &'a Problems,
@@ -165,6 +168,20 @@ impl<'a> Context<'a> {
         let table = section.text("table").unwrap_or_else(|| name.into());
         if ["penstock_checkpoints", "penstock_rejects"].iter().any(|own| own.eq_ignore_ascii_case(&table)) {
             section.complain("table", format!("{table} is Penstock's own table; choose another name"));
+        }
+        if connection.is_some_and(|index| matches!(self.connections[index].target, Target::Postgres(_))) {
+            let names = table
+                .split('.')
+                .map(|part| part.trim_matches('"'))
+                .chain(columns.iter().map(|column| column.name.as_str()));
+            for long in names.filter(|name| name.len() > POSTGRES_NAME_BYTES) {
+                section.complain(
+                    "columns",
+                    format!(
+                        "the name {long} is longer than PostgreSQL's limit of {POSTGRES_NAME_BYTES} bytes; shorten it"
+                    ),
+                );
+            }
         }
         Store {
             name: name.into(),

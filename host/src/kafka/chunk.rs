@@ -10,9 +10,14 @@ struct Blobs {
 
 const NULL: u32 = 1 << 31;
 
+/// A little more room than the other vector uses, since outgrowing it would double it.
+fn room_like<T>(other: &[T]) -> Vec<T> {
+    Vec::with_capacity(other.len() + other.len() / 16)
+}
+
 impl Blobs {
     fn sized_like(other: &Self) -> Self {
-        Self { data: Vec::with_capacity(other.data.len()), ends: Vec::with_capacity(other.ends.len()) }
+        Self { data: room_like(&other.data), ends: room_like(&other.ends) }
     }
 
     #[inline]
@@ -68,8 +73,8 @@ impl Chunk {
     /// An empty chunk of the same partition, with room for as much as this one holds.
     pub fn successor(&self) -> Self {
         Self {
-            offsets: Vec::with_capacity(self.len()),
-            timestamps: Vec::with_capacity(self.len()),
+            offsets: room_like(&self.offsets),
+            timestamps: room_like(&self.timestamps),
             keys: Blobs::sized_like(&self.keys),
             values: Blobs::sized_like(&self.values),
             ..Self::new(self.topic.clone(), self.partition)

@@ -1,8 +1,10 @@
 //! Client properties, and the context that every client shares.
 
+use std::time::Duration;
+
 use parking_lot::Mutex;
 use rdkafka::config::RDKafkaLogLevel;
-use rdkafka::consumer::ConsumerContext;
+use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::KafkaError;
 use rdkafka::{ClientConfig, ClientContext};
 
@@ -117,3 +119,22 @@ impl ClientContext for Quiet {
 }
 
 impl ConsumerContext for Quiet {}
+
+/// Handles the events that are waiting, and returns the errors among them. `poll` alone cannot say
+/// when it is done: it also gives nothing after a log line or a rebalance.
+pub(super) fn serve_events<C: ConsumerContext>(client: &BaseConsumer<C>) -> Vec<KafkaError> {
+    let mut errors = Vec::new();
+    for _ in 0..1000 {
+        errors.extend(client.poll(Duration::ZERO).and_then(Result::err));
+        // SAFETY: the handle is live.
+        if unsafe { rdkafka::bindings::rd_kafka_outq_len(client.client().native_ptr()) } == 0 {
+            break;
+        }
+    }
+    errors
+}
+
+/// Closing a consumer takes at least one poll of 100 ms, and for ever if its broker has gone.
+pub(super) fn close_in_background<C: ConsumerContext + 'static>(client: BaseConsumer<C>) {
+    std::thread::spawn(move || drop(client));
+}

@@ -10,7 +10,7 @@ use rdkafka::error::KafkaResult;
 use rdkafka::types::RDKafkaErrorCode;
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::client::{OWN_COMMIT, Quiet, client_config, creation_fault};
+use super::client::{OWN_COMMIT, Quiet, client_config, close_in_background, creation_fault, serve_events};
 use crate::config::Topic;
 use crate::schema::Fault;
 
@@ -50,16 +50,8 @@ impl Cluster {
         Ok(Self { client, servers: topic.properties.get("bootstrap.servers").unwrap_or_default().into() })
     }
 
-    fn serve_events(&self) {
-        for _ in 0..1000 {
-            if self.client.poll(Duration::from_micros(1)).is_none() {
-                break;
-            }
-        }
-    }
-
     fn unreachable(&self, error: impl std::fmt::Display) -> Fault {
-        self.serve_events();
+        serve_events(&self.client);
         let cause = self.client.context().last_error.lock().clone().unwrap_or_else(|| error.to_string());
         Fault::retry(format!(
             "cannot reach Kafka at {}: {cause}; check `bootstrap-servers`, and that the broker is running",
@@ -74,9 +66,12 @@ impl Cluster {
 
     /// `None` if there is no such topic.
     pub fn describe(&self, topic: &str) -> Result<Option<TopicInfo>, Fault> {
-        self.serve_events();
+        serve_events(&self.client);
         match describe_topic(&self.client, topic) {
-            Ok(info) => Ok(Some(info)),
+            Ok(info) => {
+                *self.client.context().last_error.lock() = None;
+                Ok(Some(info))
+            }
             Err(RDKafkaErrorCode::UnknownTopicOrPartition | RDKafkaErrorCode::UnknownTopic) => Ok(None),
             Err(code @ (RDKafkaErrorCode::TopicAuthorizationFailed | RDKafkaErrorCode::InvalidTopic)) => {
                 Err(Fault::halt(format!(
@@ -153,7 +148,7 @@ impl Cluster {
         };
         let wanted = list(&topic.broker_topic, partitions, Offset::Invalid).map_err(failed)?;
         let found = client.committed_offsets(wanted, 2 * TIMEOUT).map_err(failed);
-        super::member::close_in_background(client);
+        close_in_background(client);
         let mut offsets = BTreeMap::new();
         for element in found?.elements() {
             element.error().map_err(failed)?;

@@ -12,7 +12,7 @@ use rdkafka::error::KafkaError;
 use rdkafka::types::RDKafkaErrorCode;
 
 use super::Record;
-use super::client::{Quiet, client_config, creation_fault};
+use super::client::{Quiet, client_config, close_in_background, creation_fault, serve_events};
 use super::cluster::list;
 use crate::config::Topic;
 use crate::schema::Fault;
@@ -97,11 +97,7 @@ impl Fetcher {
 
     /// Handles the client's log lines and errors, which would otherwise pile up.
     pub fn serve_events(&self) {
-        for _ in 0..100 {
-            if self.client.poll(Duration::from_micros(1)).is_none() {
-                break;
-            }
-        }
+        serve_events(&self.client);
     }
 
     /// Hands up to `most` items to `each`, with their partitions. Waits only if there are none.
@@ -133,7 +129,7 @@ impl Drop for Fetcher {
         // SAFETY: neither is used again.
         unsafe {
             sys::rd_kafka_queue_destroy(self.queue);
-            super::member::close_in_background(ManuallyDrop::take(&mut self.client));
+            close_in_background(ManuallyDrop::take(&mut self.client));
         }
     }
 }

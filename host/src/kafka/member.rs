@@ -3,8 +3,6 @@
 //! The member only learns which partitions are its own; a `Fetcher` reads them. So a slow store
 //! never costs membership, and a rebalance never waits for a checkpoint to be read.
 
-use std::time::Duration;
-
 use parking_lot::Mutex;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer, ConsumerContext, RebalanceProtocol};
@@ -12,7 +10,7 @@ use rdkafka::error::KafkaError;
 use rdkafka::types::{RDKafkaErrorCode, RDKafkaRespErr};
 use rdkafka::{ClientContext, Offset, TopicPartitionList};
 
-use super::client::{OWN_COMMIT, Quiet, client_config, creation_fault};
+use super::client::{OWN_COMMIT, Quiet, client_config, creation_fault, serve_events};
 use crate::config::Topic;
 use crate::schema::Fault;
 
@@ -98,13 +96,7 @@ impl Member {
 
     /// Keeps the membership alive, and returns what has changed. An error will not pass.
     pub fn poll(&self) -> Result<Vec<Rebalance>, Fault> {
-        for _ in 0..100 {
-            match self.client.poll(Duration::from_micros(1)) {
-                None => break,
-                Some(Ok(_)) => {}
-                Some(Err(error)) => self.judge(&error)?,
-            }
-        }
+        serve_events(&self.client).iter().try_for_each(|error| self.judge(error))?;
         Ok(std::mem::take(&mut self.client.context().rebalances.lock()))
     }
 
@@ -141,9 +133,4 @@ impl Member {
             tracing::debug!("cannot commit the offsets of group {}: {error}", self.group);
         }
     }
-}
-
-/// Closing a consumer takes at least one poll of 100 ms, and for ever if its broker has gone.
-pub(super) fn close_in_background<C: ConsumerContext + 'static>(client: BaseConsumer<C>) {
-    std::thread::spawn(move || drop(client));
 }

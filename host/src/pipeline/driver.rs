@@ -76,7 +76,7 @@ struct Driver {
     fixed_ends: Option<BTreeMap<i32, i64>>,
     live_ends: BTreeMap<i32, i64>,
     queue: VecDeque<Queued>,
-    idle_publishers: Vec<Box<Publisher>>,
+    idle_publishers: Vec<Publisher>,
     busy_publishers: usize,
     pool: Sender<Task>,
     stats: Arc<Stats>,
@@ -110,7 +110,7 @@ pub fn drive(launch: Launch, inputs: &Sender<Input>, received: &Receiver<Input>)
         fixed_ends: until_caught_up.then(|| ends.clone()),
         live_ends: ends,
         queue: VecDeque::new(),
-        idle_publishers: (0..tuning.num_publishers).map(|_| Box::new(Publisher::new(plan.clone()))).collect(),
+        idle_publishers: (0..tuning.num_publishers).map(|_| Publisher::new(plan.clone())).collect(),
         busy_publishers: 0,
         pool,
         stats,
@@ -214,12 +214,12 @@ impl Driver {
             Input::Fetched(queued) => self.queue.push_back(queued),
             Input::Interrupted(seek) => self.step(Event::Interrupted(vec![seek])),
             Input::ReachedEnd(seek) if self.controller.is_current(seek) => {
-                drop(self.unfinished.remove(&seek.partition))
+                self.unfinished.remove(&seek.partition);
             }
             Input::ReachedEnd(_) => {}
             Input::Drained => self.stopping.iter_mut().for_each(|stopping| stopping.undrained -= 1),
             Input::Published(publisher, seek, result) => {
-                self.idle_publishers.push(publisher);
+                self.idle_publishers.push(*publisher);
                 self.busy_publishers -= 1;
                 match result {
                     Ok(piece) => self.step(Event::Decoded(piece)),
@@ -359,7 +359,7 @@ impl Driver {
                     lease.decoded(bytes);
                     Piece { seek, from, next, messages, bytes, payload: Arc::new((published, lease)) }
                 });
-                inputs.send(Input::Published(publisher, seek, result)).ok();
+                inputs.send(Input::Published(Box::new(publisher), seek, result)).ok();
             };
             self.pool.send(Box::new(task)).ok();
         }

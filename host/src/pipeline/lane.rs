@@ -108,7 +108,7 @@ impl Lane {
 
     fn watch(&mut self) -> Result<(Positions, BTreeMap<i32, i64>), Fault> {
         let source = &self.ledger.source;
-        let ends = source.cluster.offsets_at(source.name(), &source.partitions()?, Moment::Latest)?;
+        let ends = source.cluster.offsets_at(source.broker_topic(), &source.partitions()?, Moment::Latest)?;
         let found = self.ledger.read()?;
         Ok((self.learn(&found), ends))
     }
@@ -284,7 +284,7 @@ impl Bookkeeping for Books<'_> {
                 to: Checkpoint {
                     store: target.plan.shape.id.clone(),
                     cluster: source.cluster_id.clone(),
-                    topic: source.name().into(),
+                    topic: source.broker_topic().into(),
                     partition,
                     topic_id: source.info.id.clone(),
                     offset: reached[&partition][at].offset,

@@ -40,7 +40,8 @@ impl Ledger {
         let mut all = self.connection.with([], |sink| {
             self.stores.iter().map(|entry| sink.checkpoints(&entry.shape.id)).collect::<Result<Vec<_>, _>>()
         })?;
-        all.iter_mut().for_each(|checkpoints| checkpoints.retain(|checkpoint| checkpoint.topic == self.source.name()));
+        all.iter_mut()
+            .for_each(|checkpoints| checkpoints.retain(|checkpoint| checkpoint.topic == self.source.broker_topic()));
         Ok(all)
     }
 
@@ -60,7 +61,7 @@ impl Ledger {
         self.connection.with([], |sink| {
             let count = |entry: &LedgerStore| {
                 Ok(sink
-                    .reject_counts(&entry.shape.id, &source.cluster_id, source.name(), &source.info.id)?
+                    .reject_counts(&entry.shape.id, &source.cluster_id, source.broker_topic(), &source.info.id)?
                     .map(BTreeMap::from_iter))
             };
             self.stores.iter().map(count).collect()
@@ -113,7 +114,7 @@ impl Ledger {
                 "cannot resume topic {}: its checkpoints are from cluster {}, and the brokers are cluster {}\n\
                  cause: the config points at another cluster, whose offsets differ\n\
                  fix: correct `bootstrap-servers`, or say where to start with `{}` (or latest, or a time)",
-                self.source.name(),
+                self.source.broker_topic(),
                 foreign.cluster,
                 self.source.cluster_id,
                 self.source.set_command("earliest")
@@ -123,7 +124,8 @@ impl Ledger {
 
     fn checkpoint(&self, entry: &LedgerStore, partition: i32, offset: i64) -> Checkpoint {
         let source = &self.source;
-        let (cluster, topic, topic_id) = (source.cluster_id.clone(), source.name().into(), source.info.id.clone());
+        let (cluster, topic, topic_id) =
+            (source.cluster_id.clone(), source.broker_topic().into(), source.info.id.clone());
         Checkpoint {
             store: entry.shape.id.clone(),
             cluster,
@@ -143,7 +145,7 @@ impl Ledger {
         if wanted.iter().any(|partition| !partitions.contains(partition)) {
             return Err(Fault::retry(format!(
                 "the brokers disagree on the partitions of topic {}",
-                self.source.name()
+                self.source.broker_topic()
             )));
         }
         let found = self.read_valid(wanted)?;
@@ -166,7 +168,7 @@ impl Ledger {
             tracing::info!(
                 "store `{}` starts topic {} at partition=offset {}: {}",
                 group[0].0.store.name,
-                self.source.name(),
+                self.source.broker_topic(),
                 starts.join(" "),
                 group[0].3
             );

@@ -8,7 +8,7 @@ use parking_lot::{Condvar, Mutex};
 use crate::config::Tuning;
 
 /// Larger chunks fall out of the processor's cache, and decode more slowly.
-const CHUNK_BYTES: usize = 384 << 10;
+const CHUNK_BYTES: usize = 256 << 10;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Shares {
@@ -26,7 +26,8 @@ pub struct Shares {
 
 impl Shares {
     pub fn new(budget: usize, tuning: &Tuning) -> Self {
-        let held = budget / 4 * 3;
+        // The rest is for the clients, the indexes of an open transaction, and the allocator's slack.
+        let held = budget / 2;
         Self {
             prefetch: budget / 6 / tuning.num_consumers,
             chunk_bytes: CHUNK_BYTES.min(held / 32),

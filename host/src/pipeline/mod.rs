@@ -24,6 +24,7 @@ mod work;
 pub use self::ledger::Rewind;
 pub use self::plan::Plan;
 pub use self::publisher::{Published, Publisher};
+pub use self::rejects::RejectRows;
 pub use self::run::{Report, RunOptions, run};
 pub use self::site::Site;
 pub use self::source::Source;

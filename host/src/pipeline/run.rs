@@ -140,7 +140,7 @@ impl Starter {
             tracing::info!("reset the checkpoints to {offsets:?}");
             self.options.reset_offsets = None;
         }
-        let ends = source.cluster.offsets_at(source.name(), &partitions, Moment::Latest)?;
+        let ends = source.cluster.offsets_at(source.broker_topic(), &partitions, Moment::Latest)?;
         let mut lanes = Vec::new();
         for ledger in ledgers {
             let mut lane = Lane::new(ledger, plan.clone(), self.stats.clone(), lanes.is_empty());

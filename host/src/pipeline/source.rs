@@ -34,20 +34,20 @@ impl Source {
         Ok(Self { topic: topic.clone(), cluster_id: cluster.id()?, cluster, info })
     }
 
-    pub fn name(&self) -> &str {
+    pub fn broker_topic(&self) -> &str {
         &self.topic.broker_topic
     }
 
     /// The topic's partitions now. Fails if it is no longer the topic that was opened, so all that
     /// was fetched before a call that succeeds came from that one.
     pub fn partitions(&self) -> Result<Vec<i32>, Fault> {
-        match describe(&self.cluster, self.name())? {
+        match describe(&self.cluster, self.broker_topic())? {
             Some(now) if now.id == self.info.id => Ok((0..now.partitions).collect()),
             Some(now) if now.id.is_empty() || self.info.id.is_empty() => Ok((0..now.partitions).collect()),
             Some(_) => Err(self.recreated()),
             None => Err(Fault::halt(format!(
                 "the Kafka topic {} has been deleted\nfix: once it exists again, run `{}`",
-                self.name(),
+                self.broker_topic(),
                 self.set_command("earliest")
             ))),
         }
@@ -58,7 +58,7 @@ impl Source {
             "cannot resume topic {}: its id is not the one in the checkpoints\n\
              cause: it was deleted and made again, so the stored offsets mean nothing in it\n\
              fix: load the new topic with `{}`",
-            self.name(),
+            self.broker_topic(),
             self.set_command("earliest")
         ))
     }
@@ -68,7 +68,7 @@ impl Source {
     }
 
     pub fn bounds(&self, partitions: &[i32]) -> Result<BTreeMap<i32, Bounds>, Fault> {
-        self.cluster.bounds(self.name(), partitions)
+        self.cluster.bounds(self.broker_topic(), partitions)
     }
 
     /// Refuses an offset that is not in the log.
@@ -88,7 +88,7 @@ impl Source {
         };
         Err(Fault::halt(format!(
             "cannot resume topic {} partition {partition} at offset {offset}: Kafka now {fact}\ncause: {cause}\nfix: to accept that, run `{} --partition {partition}`",
-            self.name(),
+            self.broker_topic(),
             self.set_command(to)
         )))
     }
@@ -99,7 +99,7 @@ impl Source {
         if let Some(missing) = topic.offsets.keys().find(|&&partition| partition >= self.info.partitions) {
             return Err(Fault::halt(format!(
                 "`offsets` names partition {missing}, but topic {} has only {}",
-                self.name(),
+                self.broker_topic(),
                 self.info.partitions
             )));
         }

@@ -63,6 +63,7 @@ impl Registry {
         let unavailable = |error: wasmtime::Error| anyhow::anyhow!("cannot start the WebAssembly runtime: {error:#}");
         let mut options = wasmtime::Config::new();
         options.epoch_interruption(true).cache(cache.and_then(open_cache));
+
         let engine = Engine::new(&options).map_err(unavailable)?;
         let weak = engine.weak();
         // Deadlines count these ticks, so a process that is frozen and thawed times no plugin out.

@@ -115,7 +115,10 @@ impl ColumnBuilder {
             Cell::Bool(value) => self.bools.push(value),
             Cell::Int32(value) => self.int32s.push(value),
             Cell::Int64(value) => self.int64s.push(value),
-            Cell::Int128(value) => self.int128s.extend([value as u64, (value >> 64) as u64]),
+            Cell::Int128(value) => {
+                self.int128s.push(value as u64);
+                self.int128s.push((value >> 64) as u64);
+            }
             Cell::Float32(value) => self.float32s.push(value),
             Cell::Float64(value) => self.float64s.push(value),
             Cell::Bytes(bytes) => self.push_bytes(bytes),
@@ -224,10 +227,14 @@ fn append(out: &mut Vec<u8>, bytes: &[u8]) {
     #[inline(always)]
     fn both_ends<const N: usize>(out: &mut Vec<u8>, bytes: &[u8]) {
         if let (Some(head), Some(tail)) = (bytes.first_chunk::<N>(), bytes.last_chunk::<N>()) {
-            let tail_start = out.len() + bytes.len() - N;
-            out.extend_from_slice(head);
-            out.truncate(tail_start);
-            out.extend_from_slice(tail);
+            out.reserve(bytes.len());
+            // SAFETY: there is room for `bytes`, which is from N to 2N long, so its ends cover all of it.
+            unsafe {
+                let start = out.as_mut_ptr().add(out.len());
+                start.cast::<[u8; N]>().write(*head);
+                start.add(bytes.len() - N).cast::<[u8; N]>().write(*tail);
+                out.set_len(out.len() + bytes.len());
+            }
         }
     }
     match bytes.len() {

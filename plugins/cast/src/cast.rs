@@ -58,24 +58,26 @@ impl ColumnBuilder {
     #[inline(always)]
     fn push_usual(&mut self, value: Value<'_>) -> bool {
         let (Value::Number(text) | Value::String(text) | Value::Text(text)) = value else { return false };
-        let scaled = |scale, precision| Short::parse(text)?.scaled(scale, precision);
-        match self.column_type.scalar {
-            Scalar::Text => Some(self.push_cell(Cell::Text(text))),
-            Scalar::Int64 => scaled(0, 18).map(|value| self.push_cell(Cell::Int64(value))),
-            Scalar::Int32 => scaled(0, 9).map(|value| self.push_cell(Cell::Int32(value as i32))),
-            Scalar::Decimal { precision, scale } => {
-                scaled(scale.into(), precision.into()).map(|value| self.push_cell(Cell::Int128(value.into())))
-            }
-            Scalar::Float64 => {
-                Short::parse(text).and_then(|number| number.float()).map(|value| self.push_cell(Cell::Float64(value)))
-            }
-            Scalar::Date => time::iso_date(text.as_bytes()).map(|days| self.push_cell(Cell::Int32(days))),
-            Scalar::Timestamp => time::iso_timestamp(text.as_bytes())
-                .or_else(|| time::guess_whole_epoch(scaled(0, 18)?))
-                .map(|micros| self.push_cell(Cell::Int64(micros))),
-            _ => None,
+        // Calls are dear in WebAssembly, so there are no closures here, which might not be inlined.
+        macro_rules! push {
+            ($value:expr, $cell:path) => {{
+                let Some(value) = $value else { return false };
+                self.push_cell($cell(value as _));
+            }};
         }
-        .is_some()
+        match self.column_type.scalar {
+            Scalar::Text => self.push_cell(Cell::Text(text)),
+            Scalar::Int64 => push!(Short::scaled(text, 0, 18), Cell::Int64),
+            Scalar::Int32 => push!(Short::scaled(text, 0, 9), Cell::Int32),
+            Scalar::Decimal { precision, scale } => {
+                push!(Short::scaled(text, scale.into(), precision.into()), Cell::Int128)
+            }
+            Scalar::Float64 => push!(Short::float(text), Cell::Float64),
+            Scalar::Date => push!(time::iso_date(text.as_bytes()), Cell::Int32),
+            Scalar::Timestamp => push!(time::usual_timestamp(text), Cell::Int64),
+            _ => return false,
+        }
+        true
     }
 
     /// As `push`, under a field's rules.

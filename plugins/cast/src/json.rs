@@ -23,34 +23,34 @@ pub struct Scanner<'a> {
 }
 
 impl<'a> Scanner<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn new(text: &'a str) -> Self {
         Self { text, position: 0, unescaped: String::new(), strict: false }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn position(&self) -> usize {
         self.position
     }
 
     /// Moves to a position that lies between two tokens.
-    #[inline]
+    #[inline(always)]
     pub fn seek(&mut self, position: usize) {
         self.position = position;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn rest(&self) -> &'a [u8] {
         self.text.as_bytes().get(self.position..).unwrap_or_default()
     }
 
-    #[inline]
+    #[inline(always)]
     fn byte(&self) -> Option<u8> {
         self.text.as_bytes().get(self.position).copied()
     }
 
     /// The next byte that is not white space.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&mut self) -> Option<u8> {
         loop {
             let byte = self.byte()?;
@@ -62,7 +62,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Consumes `byte` if it is next.
-    #[inline]
+    #[inline(always)]
     pub fn take(&mut self, byte: u8) -> bool {
         let found = self.peek() == Some(byte);
         self.position += usize::from(found);
@@ -70,7 +70,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// Steps to the next item of an array or object that is open, or else past `close`.
-    #[inline]
+    #[inline(always)]
     pub fn next_item(&mut self, first: bool, close: u8) -> Result<bool, Expected> {
         if !first && self.take(b',') {
             Ok(true)
@@ -139,7 +139,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// The text from `start`, a token's first byte, up to here.
-    #[inline]
+    #[inline(always)]
     fn since(&self, start: usize) -> &'a str {
         self.text.get(start..self.position).unwrap_or_default()
     }

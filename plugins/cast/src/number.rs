@@ -38,7 +38,7 @@ pub(crate) enum Misfit {
 /// The longest plain `decimal`, so that `1e999999999` cannot ask for a gigabyte of zeros.
 const MAX_PLAIN_DIGITS: i64 = 16_000;
 
-pub(crate) const POWERS: [u64; 20] = {
+const POWERS: [u64; 20] = {
     let mut powers = [1; 20];
     let mut index = 1;
     while index < 20 {
@@ -50,14 +50,14 @@ pub(crate) const POWERS: [u64; 20] = {
 
 /// The common spelling `-123.45` with at most 18 digits.
 pub(crate) struct Short {
-    pub negative: bool,
-    pub digits: u64,
-    pub decimals: usize,
+    negative: bool,
+    digits: u64,
+    decimals: usize,
 }
 
 impl Short {
-    #[inline]
-    pub fn parse(text: &str) -> Option<Self> {
+    #[inline(always)]
+    fn parse(text: &str) -> Option<Self> {
         let (negative, bytes) = match text.as_bytes() {
             [b'-', rest @ ..] => (true, rest),
             bytes => (false, bytes),
@@ -80,19 +80,23 @@ impl Short {
     }
 
     /// The number times 10^scale, if that is whole and has at most `precision` digits, 18 at most.
-    #[inline]
-    pub fn scaled(&self, scale: usize, precision: usize) -> Option<i64> {
-        let padding = scale.checked_sub(self.decimals)?;
-        let room = precision.min(18).checked_sub(padding)?;
-        let value = (self.digits < POWERS[room]).then(|| (self.digits * POWERS[padding]) as i64)?;
-        Some(if self.negative { -value } else { value })
+    #[inline(always)]
+    pub fn scaled(text: &str, scale: usize, precision: usize) -> Option<i64> {
+        let Self { negative, digits, decimals } = Self::parse(text)?;
+        let padding = scale.checked_sub(decimals)?;
+        if digits >= POWERS[precision.min(18).checked_sub(padding)?] {
+            return None;
+        }
+        let value = (digits * POWERS[padding]) as i64;
+        Some(if negative { -value } else { value })
     }
 
     /// One division of two exact floats is correctly rounded.
-    #[inline]
-    pub fn float(&self) -> Option<f64> {
-        let value = (self.digits < 1 << 53).then(|| self.digits as i64 as f64 / POWERS[self.decimals] as i64 as f64)?;
-        Some(if self.negative { -value } else { value })
+    #[inline(always)]
+    pub fn float(text: &str) -> Option<f64> {
+        let Self { negative, digits, decimals } = Self::parse(text)?;
+        let value = digits as i64 as f64 / POWERS[decimals] as i64 as f64;
+        (digits < 1 << 53).then_some(if negative { -value } else { value })
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use crate::number::{Digits, Round};
+use crate::number::{Digits, Round, Short};
 
 pub const MICROS_A_DAY: i64 = 86_400_000_000;
 /// The years 1 to 9999, as days since 1970.
@@ -75,13 +75,22 @@ pub(crate) fn guess_epoch(number: &Digits<'_>) -> Option<i64> {
 }
 
 /// As `guess_epoch`, without 128-bit arithmetic, which is slow in WebAssembly.
-#[inline]
-pub(crate) fn guess_whole_epoch(number: i64) -> Option<i64> {
+#[inline(always)]
+fn guess_whole_epoch(number: i64) -> Option<i64> {
     let (first, last) = LIKELY_MICROS.into_inner();
     [1_000, 1_000_000, 1]
         .into_iter()
         .find(|factor| (first / factor..=last / factor).contains(&number))
         .map(|factor| number * factor)
+}
+
+/// The two spellings that nearly all timestamps have.
+#[inline(always)]
+pub(crate) fn usual_timestamp(text: &str) -> Option<i64> {
+    match iso_timestamp(text.as_bytes()) {
+        None => guess_whole_epoch(Short::scaled(text, 0, 18)?),
+        micros => micros,
+    }
 }
 
 /// A date and time as written.
@@ -102,7 +111,7 @@ pub enum Unreadable {
 }
 
 /// Days since 1970, if there is such a day in the years 1 to 9999.
-#[inline]
+#[inline(always)]
 pub fn days_from_civil(year: u32, month: u32, day: u32) -> Option<i32> {
     let leap = year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400));
     let length = match month {
@@ -131,15 +140,15 @@ fn civil_from_days(days: i32) -> (u32, u32, u32) {
 }
 
 /// Reads exactly `YYYY-MM-DD`.
-#[inline]
+#[inline(always)]
 pub(crate) fn iso_date(text: &[u8]) -> Option<i32> {
     let &[a, b, c, d, b'-', e, f, b'-', g, h] = text else { return None };
     days_from_civil(pair(a, b)? * 100 + pair(c, d)?, pair(e, f)?, pair(g, h)?)
 }
 
 /// Reads exactly `YYYY-MM-DDThh:mm:ss[.fraction]Z`.
-#[inline]
-pub(crate) fn iso_timestamp(text: &[u8]) -> Option<i64> {
+#[inline(always)]
+fn iso_timestamp(text: &[u8]) -> Option<i64> {
     let (date, time) = text.split_at_checked(10)?;
     let &[b'T', a, b, b':', c, d, b':', e, f, ref fraction @ .., b'Z'] = time else { return None };
     let mut rest = Reader(fraction);
@@ -147,13 +156,13 @@ pub(crate) fn iso_timestamp(text: &[u8]) -> Option<i64> {
     rest.0.is_empty().then_some(i64::from(iso_date(date)?) * MICROS_A_DAY + micros)
 }
 
-#[inline]
+#[inline(always)]
 fn pair(tens: u8, ones: u8) -> Option<u32> {
     let (tens, ones) = (tens.wrapping_sub(b'0'), ones.wrapping_sub(b'0'));
     (tens < 10 && ones < 10).then(|| u32::from(tens) * 10 + u32::from(ones))
 }
 
-#[inline]
+#[inline(always)]
 fn clock(hour: u32, minute: u32, second: u32) -> Option<i64> {
     (hour < 24 && minute < 60 && second < 60).then(|| i64::from(hour * 3600 + minute * 60 + second) * 1_000_000)
 }
@@ -189,14 +198,14 @@ pub(crate) fn parse_time(text: &str) -> Result<i64, Unreadable> {
 struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, any_of: &[u8]) -> bool {
         let found = self.0.first().is_some_and(|byte| any_of.contains(byte));
         self.0 = &self.0[usize::from(found)..];
         found
     }
 
-    #[inline]
+    #[inline(always)]
     fn run(&mut self, wanted: impl Fn(&u8) -> bool) -> &'a [u8] {
         let (run, rest) = self.0.split_at(self.0.iter().take_while(|byte| wanted(byte)).count());
         self.0 = rest;
@@ -256,7 +265,7 @@ impl<'a> Reader<'a> {
     }
 
     /// An optional fraction of a second. Digits past microseconds are dropped.
-    #[inline]
+    #[inline(always)]
     fn fraction(&mut self) -> Option<i64> {
         if !self.take(b".,") {
             return Some(0);
@@ -311,7 +320,7 @@ impl<'a> Reader<'a> {
 }
 
 /// Writes `value` over `slot` in decimal, padded with zeros.
-#[inline]
+#[inline(always)]
 fn put(slot: &mut [u8], mut value: u32) {
     for byte in slot.iter_mut().rev() {
         *byte = b'0' + (value % 10) as u8;
@@ -319,6 +328,7 @@ fn put(slot: &mut [u8], mut value: u32) {
     }
 }
 
+#[inline(always)]
 fn stamp(days: i32, micros: i64) -> [u8; 27] {
     let mut text = *b"0000-00-00T00:00:00.000000Z";
     let (year, month, day) = civil_from_days(days);
@@ -333,8 +343,10 @@ fn stamp(days: i32, micros: i64) -> [u8; 27] {
     text
 }
 
+#[inline(always)]
 fn push_ascii(bytes: &[u8], out: &mut String) {
-    out.push_str(std::str::from_utf8(bytes).unwrap_or_default());
+    // SAFETY: `stamp` gives only ASCII.
+    out.push_str(unsafe { std::str::from_utf8_unchecked(bytes) });
 }
 
 pub(crate) fn write_date(days: i32, out: &mut String) {

@@ -69,7 +69,9 @@ pub fn try_rows(table: &str, statements: &str) -> Result<Vec<Failure>> {
         "DECLARE
             penstock_block {table}[]; penstock_rows {table}[]; penstock_done int := 0; penstock_column text; penstock_detail text;
         BEGIN
-            FOR penstock_block IN SELECT array_agg(s ORDER BY n) FROM {table} s GROUP BY n / {BLOCK} ORDER BY n / {BLOCK} LOOP
+            FOR penstock_block IN
+                SELECT array_agg(s) FROM (SELECT s, n / {BLOCK} AS g FROM {table} s ORDER BY g, n) sorted GROUP BY g ORDER BY g
+            LOOP
                 BEGIN
                     penstock_rows := penstock_block;
                     {statements};
@@ -91,7 +93,7 @@ pub fn try_rows(table: &str, statements: &str) -> Result<Vec<Failure>> {
     );
     sql::run(&format!(
         "CREATE TEMP TABLE IF NOT EXISTS penstock_refused (place int, code text, message text, field text) ON COMMIT DELETE ROWS;
-         DO E'{}'",
+         SET LOCAL work_mem = '64MB'; DO E'{}'",
         body.replace('\\', "\\\\").replace('\'', "''")
     ))?;
     let mut failures = Vec::new();

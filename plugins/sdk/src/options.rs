@@ -44,9 +44,10 @@ impl Options {
             return Ok(self.text(name)?.map(str::to_owned).into_iter().collect());
         };
         let mut items = Vec::new();
-        let read = json::for_each_element(array, |item| match item {
-            Value::String(text) | Value::Number(text) => Ok(items.push(text.to_owned())),
-            _ => Err(String::new()),
+        let read = json::for_each_element(array, |item| {
+            let (Value::String(text) | Value::Number(text)) = item else { return Err(String::new()) };
+            items.push(text.to_owned());
+            Ok(())
         });
         read.map(|()| items).map_err(|_| format!("option `{name}` must be an array of strings"))
     }

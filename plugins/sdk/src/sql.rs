@@ -85,8 +85,8 @@ pub fn create_table(
 ) -> Result<String> {
     if store.columns.is_empty() {
         return Err(Error::halt(format!(
-            "there is no table {table}; create it, or declare `columns` in [stores.{}]",
-            store.name
+            "there is no table {}; create it, or declare `columns` in [stores.{}]",
+            store.table, store.name
         )));
     }
     let key = store.key.as_deref().unwrap_or_default();

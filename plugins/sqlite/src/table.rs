@@ -45,10 +45,11 @@ pub fn sql_type(column: &DeclaredColumn) -> Result<String> {
 }
 
 fn implied_type(sql_type: &str) -> ColumnType {
-    let own_name = match sql_type.replace("_TEXT", "") {
-        name if name.starts_with("LIST_") => format!("list<{}>", &name[5..]),
-        name => name.replace("NUMERIC", "DECIMAL").replace("JSONB", "JSON"),
-    };
+    let own_name =
+        match sql_type.rsplit_once("_TEXT").map_or(sql_type.into(), |(name, arguments)| [name, arguments].concat()) {
+            name if name.starts_with("LIST_") => format!("list<{}>", &name[5..]),
+            name => name.replace("NUMERIC", "DECIMAL").replace("JSONB", "JSON"),
+        };
     let starts = |words: &[&str]| words.iter().any(|word| sql_type.starts_with(word));
     own_name.parse().unwrap_or_else(|_| {
         ColumnType::from(match Affinity::of(sql_type) {

@@ -1,0 +1,193 @@
+//! Three processes load one append-only table while everything around them fails.
+//!
+//! `PENSTOCK_CHAOS_FAULTS` and `PENSTOCK_CHAOS_SEED` set the run. With
+//! `PENSTOCK_CHAOS_WITHOUT_COMPARISON=1` the sink skips the checkpoint comparison, and it must fail.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::{JoinHandle, sleep};
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use crate::support::{Cut, Database, Folder, Kafka, OwnServers, Proxy, Running, eventually, install_plugin};
+
+const PARTITIONS: i32 = 6;
+const SESSION: Duration = Duration::from_secs(2);
+/// One message in so many has a bad value, and another is refused by the table.
+const BAD_EVERY: i64 = 100;
+
+#[derive(Clone, Copy, Debug)]
+enum Fault {
+    Kill,
+    Freeze,
+    LeaveAndJoin,
+    RestartBroker,
+    RestartDatabase,
+    Cut(Cut),
+}
+
+const FAULTS: [Fault; 11] = [
+    Fault::Kill,
+    Fault::Kill,
+    Fault::Freeze,
+    Fault::Freeze,
+    Fault::LeaveAndJoin,
+    Fault::LeaveAndJoin,
+    Fault::RestartBroker,
+    Fault::RestartDatabase,
+    Fault::Cut(Cut::Before),
+    Fault::Cut(Cut::After),
+    Fault::Cut(Cut::Late),
+];
+
+struct Chaos {
+    processes: Vec<Running>,
+    random: Rng,
+    proxy: Proxy,
+    db: Database,
+    folder: Folder,
+    servers: OwnServers,
+}
+
+#[test]
+fn nothing_is_lost_repeated_or_reordered() {
+    let number = |name: &str, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let (faults, seed) = (number("PENSTOCK_CHAOS_FAULTS", FAULTS.len()), number("PENSTOCK_CHAOS_SEED", 1));
+    let servers = OwnServers::new();
+    let (kafka, db) = (Kafka::at(servers.dev("kafka")), Database::at(servers.dev("postgres")));
+    kafka.create_topic("events", PARTITIONS, &[]);
+    db.run(&format!("CREATE TABLE events (arrival bigserial, part int NOT NULL, seq bigint NOT NULL CHECK (seq % {BAD_EVERY} <> 50))"));
+    let (proxy, folder) = (Proxy::before(&db.url), Folder::new());
+    configure(&folder, &kafka, &proxy, number("PENSTOCK_CHAOS_WITHOUT_COMPARISON", 0) == 1);
+    let producing = Arc::new(AtomicBool::new(true));
+    let producer = produce(&kafka, producing.clone());
+    let processes = (0..3).map(|_| folder.start("run c.toml")).collect();
+    let mut chaos = Chaos { processes, random: Rng::with_seed(seed as u64), proxy, db, folder, servers };
+
+    chaos.await_loading();
+    let mut deck = Vec::new();
+    for index in 1..=faults {
+        if deck.is_empty() {
+            deck = FAULTS.to_vec();
+            chaos.random.shuffle(&mut deck);
+        }
+        let fault = deck.pop().unwrap();
+        eprintln!("seed {seed}, fault {index} of {faults}: {fault:?}");
+        chaos.inject(fault);
+        chaos.await_loading();
+        if index % FAULTS.len() == 0 {
+            chaos.verify();
+        }
+    }
+
+    producing.store(false, Ordering::SeqCst);
+    let each = producer.join().unwrap();
+    chaos.db.await_progress(each * i64::from(PARTITIONS));
+    chaos.processes.drain(..).for_each(|process| drop(process.stop()));
+    chaos.verify();
+    eprintln!("{} messages loaded exactly once through {faults} faults", each * i64::from(PARTITIONS));
+}
+
+fn configure(folder: &Folder, kafka: &Kafka, proxy: &Proxy, without_comparison: bool) {
+    std::fs::create_dir(folder.path("plugins")).unwrap();
+    if without_comparison {
+        install_plugin("penstock_plugin_postgres", &folder.path("plugins/postgres.wasm"), |module| {
+            let comparison = br#"AND c."offset" = m.from_offset AND c.generation = m.from_generation"#;
+            let at = module.windows(comparison.len()).position(|window| window == comparison).unwrap();
+            module[at..at + comparison.len()].fill(b' ');
+        });
+    }
+    let config = format!(
+        "plugin-dir = 'plugins'
+         sources.main = {{ bootstrap-servers = '{}', session-timeout-ms = {} }}
+         connections.db.url = '{}'
+         topics.events.tx-controller-task-description = {{ max-tx-drain-time-ms = 300, publish-chunk-size = 7 }}",
+        kafka.address,
+        SESSION.as_millis(),
+        proxy.url
+    );
+    folder.write("c.toml", config);
+}
+
+/// Sends each partition its own offsets as `seq`, and returns how many it sent to each.
+fn produce(kafka: &Kafka, producing: Arc<AtomicBool>) -> JoinHandle<i64> {
+    let producer = kafka.producer(&[("reconnect.backoff.max.ms", "500")]);
+    std::thread::spawn(move || {
+        let mut sent = 0;
+        while producing.load(Ordering::SeqCst) {
+            let message = |part: i32, seq: i64| match seq % BAD_EVERY {
+                0 => format!(r#"{{"part":{part},"seq":"bad"}}"#),
+                _ => format!(r#"{{"part":{part},"seq":{seq}}}"#),
+            };
+            let round = (0..PARTITIONS).flat_map(|part| {
+                (sent..sent + 10).map(move |seq| (Some(part), None::<&str>, Some(message(part, seq))))
+            });
+            Kafka::send(&producer, "events", round);
+            sent += 10;
+            sleep(Duration::from_millis(50));
+        }
+        sent
+    })
+}
+
+impl Chaos {
+    fn inject(&mut self, fault: Fault) {
+        sleep(Duration::from_millis(self.random.u64(..400)));
+        let (victim, gently) = (self.random.usize(..self.processes.len()), self.random.bool());
+        match fault {
+            Fault::Kill => self.processes[victim] = self.folder.start("run c.toml"),
+            Fault::Freeze => {
+                self.processes[victim].signal(libc::SIGSTOP);
+                sleep(SESSION);
+                // The others must take over while it is still frozen.
+                self.await_loading();
+                self.processes[victim].signal(libc::SIGCONT);
+            }
+            Fault::LeaveAndJoin => {
+                self.processes.remove(victim).stop();
+                self.await_loading();
+                self.processes.push(self.folder.start("run c.toml"));
+            }
+            Fault::RestartBroker => {
+                self.servers.dev(if gently { "stop kafka" } else { "kill kafka" });
+                self.servers.dev("kafka");
+            }
+            Fault::RestartDatabase => {
+                self.servers.dev(if gently { "stop postgres" } else { "kill postgres" });
+                self.servers.dev("postgres");
+            }
+            Fault::Cut(cut) => {
+                self.proxy.arm(cut);
+                eventually("a connection is cut", || self.proxy.has_cut());
+            }
+        }
+    }
+
+    /// Waits until every process has joined and every partition has moved on.
+    fn await_loading(&mut self) {
+        let offsets = || {
+            self.db.try_query(r#"SELECT "offset" FROM penstock_checkpoints ORDER BY "partition""#).unwrap_or_default()
+        };
+        self.processes.iter().for_each(|process| process.await_log("assigned partitions"));
+        let before = offsets();
+        eventually("loading resumes", || {
+            assert!(self.processes.iter_mut().all(Running::is_alive), "a process exited");
+            let now = offsets();
+            now.len() == PARTITIONS as usize && now.iter().zip(&before).all(|(now, before)| now != before)
+        });
+    }
+
+    /// In one snapshot: each partition holds just the good messages below its checkpoint, in order,
+    /// and a reject for each of the others.
+    fn verify(&self) {
+        let wrong = self.db.query(&format!(
+            r#"SELECT "partition" FROM penstock_checkpoints c
+               WHERE ARRAY(SELECT seq FROM events WHERE part = c."partition" ORDER BY arrival)
+                  <> ARRAY(SELECT n FROM generate_series(0, c."offset" - 1) n WHERE n % {BAD_EVERY} NOT IN (0, 50))
+                  OR ARRAY(SELECT r."offset" FROM penstock_rejects r WHERE r."partition" = c."partition" ORDER BY 1)
+                  <> ARRAY(SELECT n FROM generate_series(0, c."offset" - 1) n WHERE n % {BAD_EVERY} IN (0, 50))"#
+        ));
+        assert!(wrong.is_empty(), "rows are lost, repeated or out of order in partitions {wrong:?}");
+    }
+}

@@ -1,0 +1,127 @@
+//! `penstock check`, with no server.
+
+use crate::support::Folder;
+
+const GOOD: &str = r#"[sources.main]
+bootstrap-servers = "localhost:9092"
+
+[connections.db]
+url = "sqlite:trades.db"
+
+[stores.trades]
+key = ["id"]
+columns = { id = "int64", price = "decimal(18,4)", at = "timestamp" }
+
+[topics.trades]
+deserializer = "json"
+"#;
+
+#[test]
+fn a_good_config_passes_however_it_was_saved() {
+    let folder = Folder::new();
+    folder.write("secret", "sqlite:trades.db\n");
+    for text in [
+        GOOD.to_owned(),
+        format!("\u{feff}{}", GOOD.replace('\n', "\r\n")),
+        format!("{GOOD}max-reject-ratio = '0.1'\ntx-controller-task-description.num-publishers = '2'"),
+        format!(
+            "{GOOD}messaging-consumer-properties = {{ 'fetch.min.bytes' = 1, fetch-wait-max-ms = 5, client = {{ id = 'x' }} }}"
+        ),
+        GOOD.replace("sqlite:trades.db", "${file:secret}")
+            .replace("int64", "${UNSET:INT64  NOT NULL}")
+            .replace("json", "${FORMAT}"),
+    ] {
+        folder.write("c.toml", &text);
+        assert!(folder.run("FORMAT=csv check c.toml").succeeds().out.starts_with("ok: trades"), "{text}");
+    }
+    assert!(!folder.path("trades.db").exists());
+}
+
+#[test]
+fn each_mistake_gets_its_line_and_its_fix() {
+    let folder = Folder::new();
+    let added = |lines: &str| format!("{GOOD}{lines}");
+    let field = |settings: &str| added(&format!("channels = [{{ fields = {{ {settings} }} }}]"));
+    for (text, expected) in [
+        (
+            GOOD.replace("deserializer", "deserialiser"),
+            "c.toml:12: unknown key `deserialiser`; did you mean `deserializer`?",
+        ),
+        (
+            GOOD.replace("bootstrap-servers", "bootstrap-server"),
+            "c.toml:2: unknown key `bootstrap-server`; did you mean `bootstrap-servers`?",
+        ),
+        (GOOD.replace("[topics.", "[topic."), "unknown key `topic`; did you mean `topics`?"),
+        (GOOD.replace("\"json\"", "\"jsn\""), "c.toml:12: there is no plugin `jsn`"),
+        (GOOD.replace("\"json\"", "\"sqlite\""), "is not a deserializer"),
+        (
+            GOOD.replace("\"json\"", "{ plugin = 'csv', seperator = ';' }"),
+            "c.toml:12: unknown key `seperator` for plugin `csv`; did you mean `separator`?",
+        ),
+        (GOOD.replace("\"json\"", "{ plugin = 'csv', separator = ';;' }"), "one ASCII character"),
+        (GOOD.replace("\"json\"", "{ plugin = 'csv', encoding = 'klingon' }"), "unknown `encoding`"),
+        (GOOD.replace("\"json\"", "json"), "c.toml:12: not valid TOML"),
+        (GOOD.replace("int64", "long"), "c.toml:9: column `id`: unknown type `long`"),
+        (GOOD.replace("18,4", "40,4"), "precision from 1 to 38"),
+        (GOOD.replace("[\"id\"]", "[\"idd\"]"), "c.toml:8: `key` names `idd`"),
+        (GOOD.replace("sqlite:trades.db", "trades.db"), "c.toml:5: `url` must look like"),
+        (GOOD.replace("sqlite:trades.db", "${PENSTOCK_UNSET}"), "c.toml:5: the variable PENSTOCK_UNSET is not set"),
+        (GOOD.replace("[connections.db]\nurl = \"sqlite:trades.db\"", ""), "add [connections.db]"),
+        (added("num-publishers = 2"), "c.toml:13: `num-publishers` belongs in `tx-controller-task-description"),
+        (added("tx-controller-task-description.publish-chunk-size = 0"), "from 1 up"),
+        (added("on-error = 'ignore'"), "must be one of \"reject\""),
+        (added("messaging-consumer-properties.isolation-level = 'read_uncommitted'"), "aborted transactions"),
+        (added("[defaults.topics]\non-eror = 'halt'"), "c.toml:14: unknown key `on-eror`"),
+        (added("[plugins.jsno]\ntimeout = '1s'"), "there is no plugin `jsno`"),
+        (added("[plugins.json]\ntimeout = 5"), "with its unit"),
+        (
+            added("[topics.again]\nmessaging-broker-topic = 'trades'\ntarget-stores = ['trades']"),
+            "give each its own store",
+        ),
+        (
+            added(
+                "[topics.again]\nmessaging-broker-topic = 'trades'\nmessaging-consumer-properties.group-id = 'penstock-trades'",
+            ),
+            "its own `group-id`",
+        ),
+        (field("prise = 'px'"), "no column `prise`; did you mean `price`?"),
+        (field("price = '$ofset'"), "did you mean `$offset`?"),
+        (field("price.zone = 'UTC'"), "`zone` does not apply"),
+        (field("at.zone = 'Mars/Olympus'"), "unknown zone"),
+        (field("at.format = 'YYYY-MM-dd'"), "write `yyyy`"),
+        (field("at.format = 'yyyy-MM-dd hh:mm'"), "write `HH`"),
+        (field("at.format = '%H:%M'"), "cannot give a timestamp"),
+    ] {
+        folder.write("c.toml", &text);
+        folder.run("check c.toml").exits(2, &[expected]);
+    }
+    folder.run("check missing.toml").exits(2, &["cannot read the config missing.toml"]);
+}
+
+#[test]
+fn one_run_reports_every_mistake_and_no_secret() {
+    let folder = Folder::new();
+    folder.write("c.toml", format!("memory-budgt = 1\n{}on-error = 7", GOOD.replace("int64", "long")));
+    assert_eq!(folder.run("check c.toml").exits(2, &[]).log.lines().count(), 3);
+    folder.write("c.toml", format!("{GOOD}messaging-consumer-properties.sasl-pasword = 'hunter2'"));
+    assert!(!folder.run("check c.toml").exits(2, &["sasl-pasword"]).log.contains("hunter2"));
+}
+
+/// Every whole config in the README and the docs is one that `check` accepts.
+#[test]
+fn the_documented_configs_are_valid() {
+    let (root, folder) = (std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join(".."), Folder::new());
+    let pages = std::fs::read_dir(root.join("docs"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .chain([root.join("README.md")]);
+    let texts: Vec<_> = pages.map(|page| std::fs::read_to_string(page).unwrap()).collect();
+    let blocks =
+        texts.iter().flat_map(|text| text.split("```toml\n").skip(1)).filter_map(|rest| rest.split("```").next());
+    let whole: Vec<_> = blocks.filter(|block| block.contains("[sources.")).collect();
+    assert!(whole.len() >= 2);
+    for block in whole {
+        folder.write("c.toml", block);
+        folder.run("check c.toml").succeeds();
+    }
+}

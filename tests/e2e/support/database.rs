@@ -1,0 +1,143 @@
+use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+
+use rusqlite::types::ValueRef;
+
+use super::{eventually, setting, unique};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Dialect {
+    Sqlite,
+    Postgres,
+}
+
+/// A new, empty database. PostgreSQL is read with `psql`, so no code of Penstock's is involved.
+pub struct Database {
+    pub url: String,
+    /// The server's URL and the database's name, for dropping it.
+    owner: Option<(String, String)>,
+}
+
+fn psql(url: &str) -> Command {
+    let mut command = Command::new("psql");
+    command.args([url, "-XqAt", "-v", "ON_ERROR_STOP=1", "-P", "null=NULL"]).env("PGTZ", "UTC");
+    command
+}
+
+impl Database {
+    pub fn new(dialect: Dialect, file: &Path) -> Self {
+        match dialect {
+            Dialect::Sqlite => Self::at(format!("sqlite:{}", file.display())),
+            Dialect::Postgres => {
+                let (server, name) = (Self::at(setting("PENSTOCK_TEST_POSTGRES")), unique("test"));
+                server.run(&format!("CREATE DATABASE {name}"));
+                Self {
+                    url: format!("{}/{name}", server.url.rsplit_once('/').unwrap().0),
+                    owner: Some((server.url.clone(), name)),
+                }
+            }
+        }
+    }
+
+    pub fn at(url: String) -> Self {
+        Self { url, owner: None }
+    }
+
+    fn sqlite(&self) -> Option<rusqlite::Connection> {
+        self.url.strip_prefix("sqlite:").map(|path| rusqlite::Connection::open(path).unwrap())
+    }
+
+    #[track_caller]
+    pub fn run(&self, statements: &str) {
+        match self.sqlite() {
+            Some(connection) => connection.execute_batch(statements).unwrap(),
+            None => drop(self.query(statements)),
+        }
+    }
+
+    /// Rows as `a|b|NULL`.
+    pub fn try_query(&self, query: &str) -> Result<Vec<String>, String> {
+        let Some(connection) = self.sqlite() else {
+            let output = psql(&self.url).args(["-c", query]).output().unwrap();
+            let lines = String::from_utf8_lossy(&output.stdout).lines().map(str::to_owned).collect();
+            return if output.status.success() {
+                Ok(lines)
+            } else {
+                Err(String::from_utf8_lossy(&output.stderr).into())
+            };
+        };
+        let cell = |value: ValueRef<'_>| match value {
+            ValueRef::Null => "NULL".into(),
+            ValueRef::Integer(value) => value.to_string(),
+            ValueRef::Real(value) => value.to_string(),
+            ValueRef::Text(text) => String::from_utf8_lossy(text).into_owned(),
+            ValueRef::Blob(bytes) => {
+                format!("\\x{}", bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>())
+            }
+        };
+        let rows = connection.prepare(query).and_then(|mut statement| {
+            let width = statement.column_count();
+            statement
+                .query_map((), |row| {
+                    Ok((0..width).map(|index| cell(row.get_ref_unwrap(index))).collect::<Vec<_>>().join("|"))
+                })?
+                .collect()
+        });
+        rows.map_err(|error| error.to_string())
+    }
+
+    #[track_caller]
+    pub fn query(&self, query: &str) -> Vec<String> {
+        self.try_query(query).unwrap()
+    }
+
+    /// One number, or 0 while there is none.
+    pub fn number(&self, query: &str) -> i64 {
+        self.try_query(query).ok().and_then(|rows| rows.first()?.parse().ok()).unwrap_or(0)
+    }
+
+    /// The sum of all checkpoints.
+    pub fn progress(&self) -> i64 {
+        self.number(r#"SELECT sum("offset") FROM penstock_checkpoints"#)
+    }
+
+    #[track_caller]
+    pub fn await_progress(&self, offsets: i64) {
+        eventually(&format!("the checkpoints add up to {offsets}"), || self.progress() == offsets);
+    }
+
+    /// Checks that the table's `id`s are these, once each.
+    #[track_caller]
+    pub fn expect_ids(&self, table: &str, ids: std::ops::Range<i64>) {
+        let expected = format!("{0}|{0}|{1}|{2}", ids.end - ids.start, ids.start, ids.end - 1);
+        assert_eq!(
+            self.query(&format!("SELECT count(*), count(DISTINCT id), min(id), max(id) FROM {table}")),
+            [expected]
+        );
+    }
+
+    /// Runs a statement in a PostgreSQL transaction that stays open until the result is dropped.
+    pub fn hold(&self, statement: &str) -> Held {
+        let mut child = psql(&self.url).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        writeln!(child.stdin.as_mut().unwrap(), "BEGIN; {statement}; SELECT 'held';").unwrap();
+        assert!(BufReader::new(child.stdout.as_mut().unwrap()).lines().any(|line| line.unwrap() == "held"));
+        Held(child)
+    }
+}
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        if let Some((server, name)) = &self.owner {
+            psql(server).args(["-c", &format!("DROP DATABASE {name} WITH (FORCE)")]).output().ok();
+        }
+    }
+}
+
+pub struct Held(Child);
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        self.0.wait().ok();
+    }
+}

@@ -1,0 +1,134 @@
+use std::time::Duration;
+
+use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
+use rdkafka::client::DefaultClientContext;
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer};
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+use rdkafka::{ClientConfig, Offset, TopicPartitionList};
+
+use super::{eventually, setting};
+
+const PATIENCE: Duration = Duration::from_secs(90);
+
+pub struct Kafka {
+    pub address: String,
+    admin: AdminClient<DefaultClientContext>,
+}
+
+fn wait_for<T>(future: impl Future<Output = T>) -> T {
+    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(future)
+}
+
+impl Kafka {
+    pub fn shared() -> Self {
+        Self::at(setting("PENSTOCK_TEST_KAFKA"))
+    }
+
+    pub fn at(address: String) -> Self {
+        Self { admin: ClientConfig::new().set("bootstrap.servers", &address).create().unwrap(), address }
+    }
+
+    fn config(&self, properties: &[(&str, &str)]) -> ClientConfig {
+        [("bootstrap.servers", self.address.as_str())]
+            .iter()
+            .chain(properties)
+            .map(|(name, value)| (name.to_string(), value.to_string()))
+            .collect()
+    }
+
+    fn await_partitions(&self, topic: &str, partitions: i32) {
+        let client: BaseConsumer = self.config(&[]).create().unwrap();
+        eventually("the topic is ready", || {
+            (0..partitions).all(|partition| client.fetch_watermarks(topic, partition, Duration::from_secs(1)).is_ok())
+        });
+    }
+
+    pub fn create_topic(&self, topic: &str, partitions: i32, settings: &[(&str, &str)]) {
+        let new =
+            settings.iter().fold(NewTopic::new(topic, partitions, TopicReplication::Fixed(1)), |new, (name, value)| {
+                new.set(name, value)
+            });
+        wait_for(self.admin.create_topics([&new], &AdminOptions::new())).unwrap().remove(0).unwrap();
+        self.await_partitions(topic, partitions);
+    }
+
+    pub fn add_partitions(&self, topic: &str, total: i32) {
+        wait_for(self.admin.create_partitions([&NewPartitions::new(topic, total as usize)], &AdminOptions::new()))
+            .unwrap()
+            .remove(0)
+            .unwrap();
+        self.await_partitions(topic, total);
+    }
+
+    pub fn delete_topic(&self, topic: &str) {
+        wait_for(
+            self.admin.delete_topics(&[topic], &AdminOptions::new().request_timeout(Some(Duration::from_secs(10)))),
+        )
+        .ok();
+    }
+
+    /// What retention does.
+    pub fn delete_before(&self, topic: &str, offset: i64) {
+        wait_for(self.admin.delete_records(&list(topic, &[offset]), &AdminOptions::new())).unwrap();
+    }
+
+    pub fn producer(&self, properties: &[(&str, &str)]) -> BaseProducer {
+        self.config(properties)
+            .set("enable.idempotence", "true")
+            .set("queue.buffering.max.messages", "0")
+            .create()
+            .unwrap()
+    }
+
+    /// Each message is a partition (or by its key), a key and a value.
+    pub fn send<K: AsRef<[u8]>, V: AsRef<[u8]>>(
+        producer: &BaseProducer,
+        topic: &str,
+        messages: impl IntoIterator<Item = (Option<i32>, Option<K>, Option<V>)>,
+    ) {
+        for (partition, key, value) in messages {
+            let (key, payload) = (key.as_ref().map(K::as_ref), value.as_ref().map(V::as_ref));
+            producer
+                .send(BaseRecord { partition, key, payload, ..BaseRecord::to(topic) })
+                .map_err(|(error, _)| error)
+                .unwrap();
+        }
+        // `flush` would wait out a poll of 100 ms for each batch.
+        eventually("the broker has the messages", || {
+            (0..1000).take_while(|_| producer.in_flight_count() > 0).for_each(|_| producer.poll(Duration::ZERO));
+            producer.in_flight_count() == 0
+        });
+    }
+
+    /// As another program's consumer would.
+    pub fn commit(&self, group: &str, topic: &str, offsets: &[i64]) {
+        let client: BaseConsumer = self.config(&[("group.id", group)]).create().unwrap();
+        eventually("the group takes a commit", || client.commit(&list(topic, offsets), CommitMode::Sync).is_ok());
+    }
+
+    pub fn committed(&self, group: &str, topic: &str, partitions: usize) -> Vec<Offset> {
+        let client: BaseConsumer = self.config(&[("group.id", group)]).create().unwrap();
+        client
+            .committed_offsets(list(topic, &vec![0; partitions]), PATIENCE)
+            .unwrap()
+            .elements()
+            .iter()
+            .map(|element| element.offset())
+            .collect()
+    }
+
+    /// The ids of a group's members, which change when one drops out and joins again.
+    pub fn members(&self, group: &str) -> Vec<String> {
+        let groups = self.admin.inner().fetch_group_list(Some(group), PATIENCE).unwrap();
+        let stable = groups.groups().iter().filter(|group| group.state() == "Stable");
+        stable.flat_map(|group| group.members()).map(|member| member.id().to_owned()).collect()
+    }
+}
+
+fn list(topic: &str, offsets: &[i64]) -> TopicPartitionList {
+    let mut list = TopicPartitionList::new();
+    (0..)
+        .zip(offsets)
+        .for_each(|(partition, &offset)| list.add_partition_offset(topic, partition, Offset::Offset(offset)).unwrap());
+    list
+}

@@ -1,0 +1,132 @@
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+
+use super::{eventually, unique};
+
+/// A folder to run `penstock` in.
+pub struct Folder(tempfile::TempDir);
+
+impl Folder {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    /// The arguments are split at spaces. Those like `NAME=value` at the start set variables.
+    pub fn start(&self, arguments: &str) -> Running {
+        let (out, err) = (self.path(&unique("out")), self.path(&unique("err")));
+        let mut command = Command::new(env!("CARGO_BIN_EXE_penstock"));
+        let mut words = arguments.split(' ').peekable();
+        while let Some(assignment) = words.next_if(|word| word.contains('=')) {
+            command.envs(assignment.split_once('='));
+        }
+        command
+            .args(words)
+            .current_dir(self.0.path())
+            .env("XDG_CACHE_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+        let child = command.stdout(File::create(&out).unwrap()).stderr(File::create(&err).unwrap()).spawn().unwrap();
+        Running { child, out, err }
+    }
+
+    #[track_caller]
+    pub fn run(&self, arguments: &str) -> Finished {
+        self.start(arguments).wait()
+    }
+}
+
+/// Killed when dropped, after showing its log if the test is failing.
+pub struct Running {
+    child: Child,
+    out: PathBuf,
+    err: PathBuf,
+}
+
+impl Running {
+    pub fn log(&self) -> String {
+        fs::read_to_string(&self.err).unwrap_or_default()
+    }
+
+    #[track_caller]
+    pub fn await_log(&self, text: &str) {
+        eventually(&format!("the log says {text:?}"), || self.log().contains(text));
+    }
+
+    pub fn signal(&self, signal: i32) {
+        // SAFETY: the child has not been reaped, so the pid is still its own.
+        assert_eq!(unsafe { libc::kill(self.child.id() as i32, signal) }, 0);
+    }
+
+    pub fn is_alive(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_none()
+    }
+
+    pub fn resident_megabytes(&self) -> u64 {
+        let output = Command::new("ps").args(["-o", "rss=", "-p", &self.child.id().to_string()]).output().unwrap();
+        String::from_utf8_lossy(&output.stdout).trim().parse::<u64>().unwrap() / 1000
+    }
+
+    #[track_caller]
+    pub fn wait(mut self) -> Finished {
+        eventually("penstock exits", || !self.is_alive());
+        Finished {
+            code: self.child.wait().unwrap().code(),
+            out: fs::read_to_string(&self.out).unwrap(),
+            log: self.log(),
+        }
+    }
+
+    /// SIGTERM, which must end it cleanly.
+    #[track_caller]
+    pub fn stop(self) -> Finished {
+        self.signal(libc::SIGTERM);
+        self.wait().succeeds()
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.child.kill().ok();
+        self.child.wait().ok();
+        if std::thread::panicking() {
+            let log = self.log();
+            let lines: Vec<_> = log.lines().filter(|line| !line.contains("rejected topic")).collect();
+            eprintln!("--- log of process {}\n{}", self.child.id(), lines[lines.len().saturating_sub(30)..].join("\n"));
+        }
+    }
+}
+
+pub struct Finished {
+    code: Option<i32>,
+    pub out: String,
+    pub log: String,
+}
+
+impl Finished {
+    /// Checks the exit status, and that the log has each of these texts.
+    #[track_caller]
+    pub fn exits(self, code: i32, texts: &[&str]) -> Self {
+        assert_eq!(self.code, Some(code), "{}{}", self.out, self.log);
+        texts.iter().for_each(|text| assert!(self.log.contains(text), "{text:?} is not in:\n{}", self.log));
+        self
+    }
+
+    #[track_caller]
+    pub fn succeeds(self) -> Self {
+        self.exits(0, &[])
+    }
+
+    pub fn json_lines(&self) -> Vec<serde_json::Value> {
+        self.out
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap_or_else(|error| panic!("{line}: {error}")))
+            .collect()
+    }
+}

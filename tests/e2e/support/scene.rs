@@ -1,0 +1,87 @@
+use super::{Database, Dialect, Finished, Folder, Kafka, Running, unique};
+
+/// A new topic, database and folder, and a config `c.toml` whose block `t` loads the one into the other.
+pub struct Scene {
+    pub kafka: Kafka,
+    pub topic: String,
+    pub db: Database,
+    pub folder: Folder,
+}
+
+impl Scene {
+    pub fn new(dialect: Dialect, partitions: i32) -> Self {
+        let (kafka, topic, folder) = (Kafka::shared(), unique("topic"), Folder::new());
+        kafka.create_topic(&topic, partitions, &[]);
+        let scene = Self { kafka, topic, db: Database::new(dialect, &folder.path("test.db")), folder };
+        scene.configure("stores.t.columns = { id = 'int64' }");
+        scene
+    }
+
+    /// Rewrites the config, adding these top-level lines. `TOPIC` stands for the topic's name.
+    pub fn configure(&self, lines: &str) {
+        self.configure_at(&self.db.url, lines);
+    }
+
+    pub fn configure_at(&self, url: &str, lines: &str) {
+        let text = format!(
+            "sources.main.bootstrap-servers = '{}'
+             connections.db.url = '{url}'
+             defaults.topics.messaging-broker-topic = 'TOPIC'
+             defaults.topics.messaging-consumer-properties = {{ group-id = 'TOPIC', session-timeout-ms = 3000 }}
+             defaults.topics.tx-controller-task-description.max-tx-drain-time-ms = 200
+             {lines}
+             {}",
+            self.kafka.address,
+            if lines.contains("topics.") { "" } else { "[topics.t]" }
+        );
+        self.folder.write("c.toml", text.replace("TOPIC", &self.topic));
+    }
+
+    /// Sends values with no key to partition 0.
+    pub fn produce<V: AsRef<[u8]>>(&self, values: impl IntoIterator<Item = V>) {
+        self.produce_to(0, values);
+    }
+
+    pub fn produce_to<V: AsRef<[u8]>>(&self, partition: i32, values: impl IntoIterator<Item = V>) {
+        Kafka::send(
+            &self.kafka.producer(&[]),
+            &self.topic,
+            values.into_iter().map(|value| (Some(partition), None::<&str>, Some(value))),
+        );
+    }
+
+    /// Sends keys and values. An empty one is null.
+    pub fn produce_keyed<K: AsRef<str>, V: AsRef<str>>(&self, messages: impl IntoIterator<Item = (K, V)>) {
+        let or_null = |text: &str| (!text.is_empty()).then(|| text.to_owned());
+        Kafka::send(
+            &self.kafka.producer(&[]),
+            &self.topic,
+            messages.into_iter().map(|(key, value)| (None, or_null(key.as_ref()), or_null(value.as_ref()))),
+        );
+    }
+
+    #[track_caller]
+    pub fn catch_up(&self) -> Finished {
+        self.folder.run("run c.toml --until-caught-up --json")
+    }
+
+    /// Runs until caught up, which must work, and returns the counts of block `t`.
+    #[track_caller]
+    pub fn load(&self) -> serde_json::Value {
+        self.catch_up().succeeds().json_lines()[0]["topics"]["t"].take()
+    }
+
+    pub fn start(&self) -> Running {
+        self.folder.start("run c.toml")
+    }
+
+    pub fn rejected_offsets(&self) -> Vec<String> {
+        self.db.query(r#"SELECT "offset" FROM penstock_rejects ORDER BY 1"#)
+    }
+}
+
+impl Drop for Scene {
+    fn drop(&mut self) {
+        self.kafka.delete_topic(&self.topic);
+    }
+}

@@ -1,0 +1,42 @@
+use std::net::TcpListener;
+use std::process::Command;
+
+/// A broker and a database server for one test, which may restart and reconfigure them.
+pub struct OwnServers {
+    folder: tempfile::TempDir,
+    ports: [u16; 3],
+}
+
+impl OwnServers {
+    pub fn new() -> Self {
+        // Below the range of outgoing connections, one of which could take a port during a restart.
+        let free = || {
+            std::iter::repeat_with(|| fastrand::u16(20_000..32_000))
+                .find_map(|port| TcpListener::bind(("127.0.0.1", port)).ok())
+                .unwrap()
+        };
+        let ports = [free(), free(), free()].each_ref().map(|listener| listener.local_addr().unwrap().port());
+        Self { folder: tempfile::tempdir().unwrap(), ports }
+    }
+
+    fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../dev"));
+        let names = ["PENSTOCK_DEV_KAFKA_PORT", "PENSTOCK_DEV_CONTROLLER_PORT", "PENSTOCK_DEV_POSTGRES_PORT"];
+        command.args(arguments.split(' ')).env("PENSTOCK_DEV_SERVERS", self.folder.path());
+        command.envs(names.into_iter().zip(self.ports.map(|port| port.to_string())));
+        command
+    }
+
+    /// Runs `./dev`, and returns its last line.
+    pub fn dev(&self, arguments: &str) -> String {
+        let output = self.command(arguments).output().unwrap();
+        assert!(output.status.success(), "./dev {arguments}: {}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8_lossy(&output.stdout).lines().last().unwrap_or_default().into()
+    }
+}
+
+impl Drop for OwnServers {
+    fn drop(&mut self) {
+        self.command("wipe").output().ok();
+    }
+}
