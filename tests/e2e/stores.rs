@@ -266,3 +266,13 @@ fn a_sqlite_table_that_penstock_made_reads_back_with_its_types() {
         [r#"1|12345678901234.5000|2024-03-01|["1.0"]|1.50|123e4567-e89b-12d3-a456-426614174000"#]
     );
 }
+
+#[test]
+fn a_number_key_finds_its_row_in_a_sqlite_text_column() {
+    let scene = Scene::new(Dialect::Sqlite, 1);
+    scene.db.run("CREATE TABLE t (id TEXT PRIMARY KEY); INSERT INTO t VALUES ('1'), ('2')");
+    scene.configure("stores.t = { key = 'id', columns.id = 'int64' }");
+    scene.produce_keyed([("1", "")]);
+    scene.load();
+    assert_eq!(scene.db.query("SELECT id FROM t"), ["2"]);
+}

@@ -83,6 +83,7 @@ struct Driver {
     stopping: Option<Stopping>,
     halt: Option<Fault>,
     warnings: Throttle,
+    notices: Throttle,
 }
 
 /// Runs until it is told to stop, catches up or halts.
@@ -117,6 +118,7 @@ pub fn drive(launch: Launch, inputs: &Sender<Input>, received: &Receiver<Input>)
         stopping: None,
         halt: None,
         warnings: Throttle::new(3, Duration::from_secs(30)),
+        notices: Throttle::new(1, Duration::from_secs(30)),
     };
     driver.show_lag();
     if driver.is_caught_up() {
@@ -178,6 +180,7 @@ impl Driver {
             }
             if Instant::now() >= next_watch {
                 next_watch = Instant::now() + WATCH_EVERY;
+                self.explain_waiting();
                 for lane in self.lanes.iter_mut().filter(|lane| !lane.watching && self.stopping.is_none()) {
                     lane.watching = lane.jobs.send(Job::Watch).is_ok();
                 }
@@ -199,6 +202,14 @@ impl Driver {
                 }
                 _ => {}
             }
+        }
+    }
+
+    /// With nothing of its own left to load, a run that is to catch up would otherwise wait in silence.
+    fn explain_waiting(&self) {
+        let waits = self.fixed_ends.is_some() && self.unfinished.is_empty() && self.controller.is_idle();
+        if waits && self.stopping.is_none() && self.notices.allows() {
+            tracing::info!("waiting for other members of the group to load their partitions, or to time out");
         }
     }
 

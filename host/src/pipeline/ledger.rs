@@ -162,6 +162,10 @@ impl Ledger {
         // Another process may get there first, so what counts is what is read back.
         self.connection.with([], |sink| sink.claim(&claims))?;
         let stored = self.read_valid(wanted)?;
+        reasons.retain(|(entry, partition, offset, _)| {
+            let own = self.stores.iter().zip(&stored).find(|(other, _)| other.index == entry.index);
+            own.and_then(|(_, own)| own.get(partition)).is_some_and(|checkpoint| checkpoint.offset == *offset)
+        });
         for group in reasons.chunk_by(|one, other| one.0.index == other.0.index && one.3 == other.3) {
             let starts: Vec<_> =
                 group.iter().map(|(_, partition, offset, _)| format!("{partition}={offset}")).collect();

@@ -42,8 +42,9 @@ impl Statements<'_> {
         }
     }
 
+    /// The plus takes away the affinity, so that a comparison converts the value as storing it would.
     fn source(&self, name: &str) -> String {
-        format!("b.c{}", self.columns.iter().position(|column| column == name).unwrap_or(usize::MAX))
+        format!("+b.c{}", self.columns.iter().position(|column| column == name).unwrap_or(usize::MAX))
     }
 
     fn insert(&self, condition: &str) -> String {
