@@ -7,7 +7,8 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-const BUILT_IN: &[&str] = &["csv", "json", "postgres", "raw", "sqlite"];
+const BUILT_IN: &[&str] =
+    &["constant", "csv", "hash", "json", "lookup", "number", "postgres", "raw", "regex", "sqlite", "vector"];
 const TARGET: &str = "wasm32-unknown-unknown";
 
 fn main() -> Result<()> {

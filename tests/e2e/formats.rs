@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::support::Folder;
 
 /// Each line of output as a row, `{"delete": ...}`, or a rejection's `"FIELD: REASON"`.
-fn attempt(store: &str, topic: &str, flags: &str, input: impl AsRef<[u8]>) -> Vec<Value> {
+pub fn attempt(store: &str, topic: &str, flags: &str, input: impl AsRef<[u8]>) -> Vec<Value> {
     let folder = Folder::new();
     folder.write("c.toml", format!("[stores.t]\n{store}\n[topics.t]\n{topic}"));
     folder.write("input", input);
@@ -28,7 +28,7 @@ fn attempt(store: &str, topic: &str, flags: &str, input: impl AsRef<[u8]>) -> Ve
 
 /// An expected string is part of a rejection.
 #[track_caller]
-fn expect(found: Vec<Value>, expected: Value) {
+pub fn expect(found: Vec<Value>, expected: Value) {
     let fits = |(found, expected): (&Value, &Value)| {
         found == expected || found.as_str().zip(expected.as_str()).is_some_and(|(whole, part)| whole.contains(part))
     };

@@ -10,6 +10,7 @@ mod crashes;
 mod formats;
 mod groups;
 mod loading;
+mod parsers;
 mod postgres;
 mod rejects;
 mod sandbox;

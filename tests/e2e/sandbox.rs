@@ -75,3 +75,13 @@ fn a_file_overrides_a_built_in_and_is_checked_when_loaded() {
     scene.configure(&format!("plugins.json.sha256 = '{}'", "0".repeat(64)));
     scene.folder.run("check c.toml").exits(2, &["has sha256", "pins 0000"]);
 }
+
+#[test]
+fn a_value_that_traps_a_parser_costs_its_message_alone() {
+    let scene = unruly("");
+    scene.configure("plugin-dir = 'plugins'\nstores.t.columns.id = 'int64'\ntopics.t = { deserializer = 'raw', channels = [{ fields.id.parser = 'unruly' }] }");
+    scene.produce(numbers(0..700).chain(["panic".into(), "filter".into()]).chain(numbers(700..1000)));
+    assert_eq!(scene.load()["filtered"], 1);
+    scene.db.expect_ids("t", 0..1000);
+    assert_eq!(scene.db.query(r#"SELECT "offset", field FROM penstock_rejects"#), ["700|id"]);
+}

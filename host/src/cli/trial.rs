@@ -170,8 +170,8 @@ fn render(published: &Published, plan: &Plan) -> String {
         for (store, rows) in plan.stores.iter().zip(&published.stores) {
             for table in [&rows.values, &rows.tombstones] {
                 let bound = |message: u32| table.messages.partition_point(|&own| own < message);
-                for row in (bound(message)..bound(message + 1))
-                    .filter(|&row| !table.deletes(row) || !store.shape.key.is_empty())
+                for row in
+                    (bound(message)..bound(message + 1)).filter(|&row| table.applies(row, !store.shape.key.is_empty()))
                 {
                     render_row(&store.store.name, &store.shape, store.store.keep_missing, (table, row), &mut out);
                 }

@@ -23,21 +23,20 @@ fn wrong<T>(result: Result<T, String>) -> Result<T, String> {
 }
 
 fn field(column: &str, node: &Node, context: &Context<'_>) -> FieldMapping {
-    let (from, cast) = match node.scalar() {
-        Some(text) => {
-            (origin(text).map_err(|problem| context.problems.add(node.line, problem)).ok(), FieldCast::default())
-        }
+    let (from, parser, cast) = match node.scalar() {
+        Some(text) => (Some(vec![text.to_owned()]), None, FieldCast::default()),
         None => {
             let mut section = Section::new(column, Some(node), context.problems);
-            (section.parse("from", |text| wrong(origin(text))), cast(&mut section))
+            let parser = section.node("parser").map(|_| context.plugin_use(&mut section, "parser", ""));
+            (section.list("from"), parser, cast(&mut section))
         }
     };
-    FieldMapping {
-        column: column.into(),
-        place: context.problems.place(node.line),
-        from: from.unwrap_or_else(|| Origin::named(column)),
-        cast,
+    if parser.is_none() && from.as_ref().is_some_and(|from| from.len() != 1) {
+        context.problems.add(node.line, "`from` must name one field, unless a `parser` reads them");
     }
+    let read = |text: &String| origin(text).map_err(|problem| context.problems.add(node.line, problem)).ok();
+    let from = from.map(|texts| texts.iter().filter_map(read).collect());
+    FieldMapping { column: column.into(), place: context.problems.place(node.line), from, parser, cast }
 }
 
 fn cast(section: &mut Section<'_>) -> FieldCast {
@@ -65,6 +64,17 @@ impl Origin {
     /// The source field with a column's own name, whatever characters that has.
     pub fn named(column: &str) -> Self {
         Self::Row(column.into(), vec![Step::Name(column.into())])
+    }
+
+    /// As the config writes it.
+    pub fn spelled(&self) -> String {
+        match self {
+            Self::Row(path, _) => path.clone(),
+            Self::Value(path, _) => format!("$value.{path}").trim_end_matches('.').into(),
+            Self::KeyField(path, _) => format!("$key.{path}"),
+            Self::Metadata(Metadata::Header(name)) => format!("$header.{name}"),
+            Self::Metadata(other) => format!("${other:?}").to_lowercase(),
+        }
     }
 }
 

@@ -154,7 +154,9 @@ pub struct Channel {
 pub struct FieldMapping {
     pub column: String,
     pub place: Place,
-    pub from: Origin,
+    /// `None` for the field of the column's own name. Several only with a parser.
+    pub from: Option<Vec<Origin>>,
+    pub parser: Option<PluginUse>,
     pub cast: FieldCast,
 }
 

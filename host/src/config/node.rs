@@ -33,7 +33,7 @@ impl Node {
         for (name, default) in defaults {
             match own.iter_mut().find(|(own, _)| own == name) {
                 // Options of one plugin make no sense for another.
-                Some(_) if name.ends_with("deserializer") => {}
+                Some(_) if name.ends_with("deserializer") || name == "parser" => {}
                 Some((_, node)) => node.fill_from(default),
                 // First, so that the table's own wins where two spellings mean one property.
                 None => own.insert(0, (name.clone(), default.clone())),

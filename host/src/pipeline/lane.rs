@@ -186,7 +186,7 @@ impl Lane {
             *checked = tables().any(|table| table.rows() > 0);
             let is_gap = |index: &usize| {
                 let plan = &target.plan.columns[*index];
-                let from_message = matches!(plan.value, Input::Decoded(_) | Input::Key(_));
+                let from_message = matches!(plan.value, Input::Decoded(_) | Input::Key(_) | Input::Parsed(..));
                 from_message
                     && plan.omit == Omit::Never
                     && tables().all(|table| table.columns[*index].absent_count() == table.rows())

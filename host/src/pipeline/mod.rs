@@ -5,6 +5,7 @@ mod connection;
 mod consumer;
 mod controller;
 mod driver;
+mod filler;
 mod fold;
 mod lane;
 mod ledger;

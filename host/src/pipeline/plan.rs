@@ -5,8 +5,8 @@ use std::sync::Arc;
 use penstock_cast::loose_name;
 
 use crate::config::{Channel, FieldMapping, Invalid, Metadata, Origin, PluginUse, Store, Topic, nearest};
-use crate::plugin::{Anchor, Decoder, FieldRequest, Kind, Projection, Registry, Request};
-use crate::schema::{FaultKind, FieldCast, Shape, Step, StoredColumn};
+use crate::plugin::{Anchor, Decoder, FieldRequest, Kind, ParserRequest, Projection, Registry, Request};
+use crate::schema::{ColumnType, FaultKind, FieldCast, Shape, Step, StoredColumn};
 
 /// Where a column's cells come from.
 #[derive(Clone, Debug)]
@@ -16,8 +16,20 @@ pub enum Input {
     /// A field of the decoded keys.
     Key(usize),
     Metadata(Metadata),
+    /// The index of one of `Plan::parsers`, and its inputs with their names and types.
+    Parsed(usize, Vec<(String, ColumnType, Input)>),
     /// A tombstone has only the key's columns.
     Nothing,
+}
+
+impl Input {
+    fn decoded_fields(&self) -> Vec<usize> {
+        match self {
+            Self::Decoded(field) => vec![*field],
+            Self::Parsed(_, inputs) => inputs.iter().flat_map(|(.., input)| input.decoded_fields()).collect(),
+            _ => Vec::new(),
+        }
+    }
 }
 
 /// When a write leaves out a column that the message lacks, so that the store decides.
@@ -57,6 +69,7 @@ pub struct Plan {
     pub values: Arc<Request>,
     pub keys: Arc<Request>,
     pub tombstones: Arc<Request>,
+    pub parsers: Vec<Arc<ParserRequest>>,
 }
 
 /// A store as its declaration describes it, for working without a database.
@@ -86,22 +99,19 @@ impl Plan {
     /// `shapes` are those of the topic's channels. The deserializers get to check their options.
     pub fn new(topic: &Topic, shapes: Vec<Shape>, registry: &Registry) -> Result<Self, Invalid> {
         let (mut values, mut keys, mut tombstones, mut stores) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut parsers = Vec::new();
         for (channel, shape) in topic.channels.iter().zip(shapes) {
-            let mut asked = Asked {
-                value: Projection { root: channel.root.clone(), explode: channel.explode.clone(), fields: Vec::new() },
-                ..Asked::default()
-            };
+            let value = Projection { root: channel.root.clone(), explode: channel.explode.clone(), fields: Vec::new() };
+            let (key, tombstone) = Default::default();
+            let mut asked = Asked { value, key, tombstone, parsers: &mut parsers, registry };
             let columns = asked.columns(channel, &shape)?;
             let add = |list: &mut Vec<Projection>, projection| {
                 list.push(projection);
                 list.len() - 1
             };
             // A key's fields come in the key's order, which need not be the table's.
-            let tombstone_names = shape.key.iter().filter_map(|&index| match columns[index].tombstone {
-                Input::Decoded(field) => Some(asked.tombstone.fields[field].name.clone()),
-                _ => None,
-            });
-            let key_order: Vec<_> = tombstone_names.collect();
+            let tombstone_fields = shape.key.iter().flat_map(|&index| columns[index].tombstone.decoded_fields());
+            let key_order: Vec<_> = tombstone_fields.map(|field| asked.tombstone.fields[field].name.clone()).collect();
             stores.push((
                 key_order,
                 StorePlan {
@@ -120,6 +130,7 @@ impl Plan {
         let value_fields = if topic.columns.is_empty() { field_names(&values) } else { topic.columns.clone() };
         Ok(Self {
             stores,
+            parsers,
             values: request(&topic.deserializer, false, value_fields, values, registry)?,
             keys: request(&topic.key_deserializer, true, key_fields.clone(), keys, registry)?,
             tombstones: request(&topic.key_deserializer, true, key_fields, tombstones, registry)?,
@@ -153,14 +164,15 @@ fn distinct(names: impl Iterator<Item = String>) -> Vec<String> {
 }
 
 /// The fields that one store needs from each deserializer.
-#[derive(Default)]
-struct Asked {
+struct Asked<'a> {
     value: Projection,
     key: Projection,
     tombstone: Projection,
+    parsers: &'a mut Vec<Arc<ParserRequest>>,
+    registry: &'a Registry,
 }
 
-impl Asked {
+impl Asked<'_> {
     fn columns(&mut self, channel: &Channel, shape: &Shape) -> Result<Vec<ColumnPlan>, Invalid> {
         let mut mappings: Vec<Option<&FieldMapping>> = vec![None; shape.columns.len()];
         for field in &channel.fields {
@@ -186,7 +198,7 @@ impl Asked {
             }
         }
         let plan = |(index, (column, mapping))| self.column(channel, column, mapping, shape.key.contains(&index));
-        Ok(shape.columns.iter().zip(mappings).enumerate().map(plan).collect())
+        shape.columns.iter().zip(mappings).enumerate().map(plan).collect()
     }
 
     fn column(
@@ -195,24 +207,69 @@ impl Asked {
         column: &StoredColumn,
         mapping: Option<&FieldMapping>,
         in_key: bool,
-    ) -> ColumnPlan {
-        let origin = mapping.map_or_else(|| Origin::named(&column.name), |mapping| mapping.from.clone());
+    ) -> Result<ColumnPlan, Invalid> {
         let cast = mapping.map(|mapping| mapping.cast.clone()).unwrap_or_default();
+        let named = mapping.and_then(|mapping| mapping.from.clone());
+        let origins = named.clone().unwrap_or_else(|| vec![Origin::named(&column.name)]);
         let column_type = cast.source_type(column.column_type);
+        let (value, tombstone) = match mapping.and_then(|mapping| mapping.parser.as_ref()) {
+            None => self.inputs(&origins[0], column_type, column, in_key),
+            Some(usage) => {
+                let (plugin, inputs) =
+                    (self.registry.get(usage, Kind::Parser)?, origins.iter().map(Origin::spelled).collect());
+                let request = ParserRequest { plugin, options: usage.options.clone(), inputs, output: column_type };
+                let types = request.input_types().map_err(|fault| Invalid::at(&usage.place, fault))?;
+                if named.is_some() && types.len() < origins.len() {
+                    let problem = format!(
+                        "`from` names {} fields, but plugin `{}` reads {}",
+                        origins.len(),
+                        usage.name,
+                        types.len()
+                    );
+                    return Err(Invalid::at(&usage.place, problem));
+                }
+                let both = origins.iter().zip(types).map(|(origin, input_type)| {
+                    let (value, tombstone) = self.inputs(origin, input_type, column, in_key);
+                    ((origin.spelled(), input_type, value), (origin.spelled(), input_type, tombstone))
+                });
+                let ((values, tombstones), index) = (both.unzip(), self.parsers.len());
+                self.parsers.push(Arc::new(request));
+                (Input::Parsed(index, values), if in_key { Input::Parsed(index, tombstones) } else { Input::Nothing })
+            }
+        };
+        let omit = match () {
+            // A table's own key may be a serial number that no message has.
+            () if in_key && column.has_default && channel.store.key.is_none() && mapping.is_none() => Omit::UntilFilled,
+            () if in_key => Omit::Never,
+            () if channel.store.keep_missing || column.has_default && column.required => Omit::Always,
+            () if column.has_default && mapping.is_none() => Omit::UntilFilled,
+            () => Omit::Never,
+        };
+        Ok(ColumnPlan { value, tombstone, cast, omit })
+    }
+
+    /// Asks for one source field, and says where it will be in a message and in a tombstone.
+    fn inputs(
+        &mut self,
+        origin: &Origin,
+        column_type: ColumnType,
+        column: &StoredColumn,
+        in_key: bool,
+    ) -> (Input, Input) {
         let ask = |projection: &mut Projection, name: &str, anchor, path: &[Step]| {
             projection.fields.push(FieldRequest { name: name.into(), anchor, path: path.into(), column_type });
             projection.fields.len() - 1
         };
-        let value = match &origin {
+        let value = match origin {
             Origin::Row(name, path) => Input::Decoded(ask(&mut self.value, name, Anchor::Row, path)),
             Origin::Value(name, path) => Input::Decoded(ask(&mut self.value, name, Anchor::Document, path)),
             Origin::KeyField(name, path) => Input::Key(ask(&mut self.key, name, Anchor::Row, path)),
-            Origin::Metadata(Metadata::Index) if channel.explode.is_some() => {
+            Origin::Metadata(Metadata::Index) if self.value.explode.is_some() => {
                 Input::Decoded(ask(&mut self.value, "$index", Anchor::Position, &[]))
             }
             Origin::Metadata(metadata) => Input::Metadata(metadata.clone()),
         };
-        let tombstone = match &origin {
+        let tombstone = match origin {
             _ if !in_key => Input::Nothing,
             Origin::KeyField(name, path) => Input::Decoded(ask(&mut self.tombstone, name, Anchor::Row, path)),
             Origin::Metadata(metadata) if *metadata != Metadata::Index => Input::Metadata(metadata.clone()),
@@ -224,14 +281,6 @@ impl Asked {
                 Input::Decoded(ask(&mut self.tombstone, &column.name, Anchor::Row, &[Step::Name(column.name.clone())]))
             }
         };
-        let omit = match () {
-            // A table's own key may be a serial number that no message has.
-            () if in_key && column.has_default && channel.store.key.is_none() && mapping.is_none() => Omit::UntilFilled,
-            () if in_key => Omit::Never,
-            () if channel.store.keep_missing || column.has_default && column.required => Omit::Always,
-            () if column.has_default && mapping.is_none() => Omit::UntilFilled,
-            () => Omit::Never,
-        };
-        ColumnPlan { value, tombstone, cast, omit }
+        (value, tombstone)
     }
 }

@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::filler::MISSING_KEY;
 use super::fold::{Changes, fold};
 use super::plan::{Omit, StorePlan};
-use super::publisher::{MISSING_KEY, Published, StoreRows};
+use super::publisher::{Published, StoreRows};
 use crate::observe::Counts;
 use crate::plugin::Reject;
 use crate::schema::{Action, Batch, Field, RowMatch, RowRef, Table};
@@ -114,7 +115,7 @@ impl<'a> Work<'a> {
                         reason: MISSING_KEY.into(),
                     };
                     let lacking = (0..table.rows())
-                        .filter(|&row| table.columns[column].is_absent(row))
+                        .filter(|&row| table.columns[column].is_absent(row) && table.applies(row, true))
                         .map(|row| table.messages[row] as usize);
                     found.extend(
                         lacking
@@ -154,7 +155,7 @@ impl<'a> Work<'a> {
                 let bound = |message: usize| table.messages.partition_point(|&own| (own as usize) < message);
                 let rows = (bound(wanted.start)..bound(wanted.end)).filter(|&row| {
                     !self.rejected[part.base + table.messages[row] as usize]
-                        && (self.columns[at].keyed || !table.deletes(row))
+                        && table.applies(row, self.columns[at].keyed)
                 });
                 changes.rows.extend(rows.map(|row| RowRef { table: changes.tables.len() as u32, row: row as u32 }));
                 changes.tables.push(table.clone());

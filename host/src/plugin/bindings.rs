@@ -10,5 +10,5 @@ wasmtime::component::bindgen!({
     },
 });
 
-pub use self::exports::penstock::plugin::{about, deserializer, reject_counts, savepoints, sink};
+pub use self::exports::penstock::plugin::{about, deserializer, parser, reject_counts, savepoints, sink};
 pub use self::penstock::plugin::{files, log, messages, sql, types};

@@ -6,12 +6,12 @@ use super::Plugin;
 use super::bindings::deserializer as wit;
 use super::convert::{self, clipped};
 use super::imports::LentChunk;
-use super::instance::{Failure, Instance};
-use super::narrowing::{Miss, Narrowing};
+use super::instance::Instance;
+use super::narrowing::{Miss, Narrowing, start_fault};
 use crate::capability::Grant;
 use crate::config::Setting;
 use crate::kafka::Chunk;
-use crate::schema::{Checked, ColumnType, Fault, FaultKind, RowAction, Step};
+use crate::schema::{Checked, ColumnType, Fault, RowAction, Step};
 
 const MAX_UNUSED_FIELDS: usize = 256;
 
@@ -110,22 +110,15 @@ impl Decoder {
     }
 }
 
-/// A plugin that cannot start is no message's fault.
 fn start(request: &Request) -> Result<(Instance, wit::Guest), Fault> {
-    let failed = |failure: Failure| Fault::halt(format!("on starting, it {failure}"));
-    let indices =
-        wit::GuestIndices::new(&request.plugin.component).map_err(|error| Fault::halt(format!("{error:#}")))?;
-    let mut instance = Instance::new(&request.plugin, Grant::Nothing).map_err(failed)?;
-    let guest = instance.call(|store, exports| indices.load(store, exports)).map_err(failed)?;
-    match instance
-        .call(|store, _| guest.call_configure(store, &wire_request(request)))
-        .map_err(failed)?
-        .map_err(Fault::from)
-    {
-        Ok(()) => Ok((instance, guest)),
-        Err(fault) if fault.kind == FaultKind::Retry => Err(fault),
-        Err(fault) => Err(Fault::halt(fault.message)),
-    }
+    let start = || {
+        let mut instance = Instance::new(&request.plugin, Grant::Nothing)?;
+        let guest =
+            instance.call(|store, exports| wit::GuestIndices::new(&request.plugin.component)?.load(store, exports))?;
+        instance.call(|store, _| guest.call_configure(store, &wire_request(request)))?.map_err(Fault::from)?;
+        Ok((instance, guest))
+    };
+    start().map_err(start_fault)
 }
 
 fn wire_request(request: &Request) -> wit::Request {
@@ -162,7 +155,7 @@ fn wire_request(request: &Request) -> wit::Request {
 
 /// `messages` are the chunk's indexes of the messages that the plugin was given.
 fn check(returned: wit::Decoded, request: &Request, messages: &[u32]) -> Result<Decoded, Miss> {
-    let malformed = |why: String| Miss::Failed(Failure::Trap(format!("returned a malformed result: {why}")));
+    let malformed = Miss::malformed;
     let in_chunk = |index: u32| {
         messages.get(index as usize).copied().ok_or_else(|| malformed(format!("there is no message {index}")))
     };

@@ -15,6 +15,21 @@ pub enum Miss {
     Said(Fault),
 }
 
+impl Miss {
+    pub fn malformed(why: String) -> Self {
+        Self::Failed(Failure::Trap(format!("returned a malformed result: {why}")))
+    }
+}
+
+/// A plugin that cannot start is no message's fault.
+pub fn start_fault(miss: Miss) -> Fault {
+    match miss {
+        Miss::Failed(failure) => Fault::halt(format!("on starting, it {failure}")),
+        Miss::Said(fault) if fault.kind == FaultKind::Retry => fault,
+        Miss::Said(fault) => Fault::halt(fault.message),
+    }
+}
+
 impl From<Failure> for Miss {
     fn from(failure: Failure) -> Self {
         Self::Failed(failure)

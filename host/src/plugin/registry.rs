@@ -23,6 +23,7 @@ const PACKAGE: &str = "penstock:plugin/";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Deserializer,
+    Parser,
     Sink,
 }
 
@@ -30,6 +31,7 @@ impl Kind {
     fn interface(self) -> &'static str {
         match self {
             Self::Deserializer => "deserializer",
+            Self::Parser => "parser",
             Self::Sink => "sink",
         }
     }

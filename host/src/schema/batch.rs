@@ -6,6 +6,8 @@ use super::{Checked, Column, ColumnBuilder, ColumnType};
 pub enum RowAction {
     Write,
     Delete,
+    /// A field parser has filtered the row out.
+    Skip,
 }
 
 /// The rows that one chunk gives to one store.
@@ -26,6 +28,12 @@ impl Table {
     #[inline]
     pub fn deletes(&self, row: usize) -> bool {
         self.actions.get(row) == Some(&RowAction::Delete)
+    }
+
+    /// Whether the row reaches a store with a key, or one without.
+    #[inline]
+    pub fn applies(&self, row: usize, keyed: bool) -> bool {
+        self.actions.get(row).is_none_or(|action| *action == RowAction::Write || *action == RowAction::Delete && keyed)
     }
 
     pub fn bytes(&self) -> usize {

@@ -93,6 +93,15 @@ impl Column {
         self.absent.as_ref().is_some_and(|absent| absent.value(row))
     }
 
+    /// Makes a computed null absent where every column that it was computed from is.
+    pub fn absent_with(mut self, sources: &[Self]) -> Self {
+        if !sources.is_empty() && sources.iter().all(|source| source.absent.is_some()) {
+            let is_absent = |row| self.is_null(row) && sources.iter().all(|source| source.is_absent(row));
+            self.absent = Some(BooleanBuffer::collect_bool(self.rows(), is_absent));
+        }
+        self
+    }
+
     pub fn null_count(&self) -> usize {
         self.nulls.as_ref().map_or(0, NullBuffer::null_count)
     }

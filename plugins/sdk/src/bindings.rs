@@ -42,3 +42,7 @@ exports!(savepoints, "with-savepoints", export_savepoints, "export_savepoints",
 
 exports!(reject_counts, "with-reject-counts", export_reject_counts, "export_reject_counts",
     "penstock:plugin/types@1.0.0" => crate::bindings::penstock::plugin::types);
+
+exports!(parser, "parser-plugin", export_parser, "export_parser",
+    "penstock:plugin/types@1.0.0" => crate::bindings::penstock::plugin::types,
+    "penstock:plugin/log@1.0.0" => crate::bindings::penstock::plugin::log);

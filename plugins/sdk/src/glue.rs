@@ -9,13 +9,14 @@ use penstock_cast::{Buffers, Values};
 
 use crate::bindings::about::exports::penstock::plugin::about;
 use crate::bindings::deserializer::exports::penstock::plugin::deserializer;
+use crate::bindings::parser::exports::penstock::plugin::parser;
 use crate::bindings::penstock::plugin::{messages, types};
 use crate::bindings::reject_counts::exports::penstock::plugin::reject_counts;
 use crate::bindings::savepoints::exports::penstock::plugin::savepoints;
 use crate::bindings::sink::exports::penstock::plugin::sink;
 use crate::deserializer::{Driver, Metadata};
 use crate::sink::{Error, RejectCounts, Result, Savepoints, Sink};
-use crate::{Deserializer, Options};
+use crate::{Deserializer, Options, Parser};
 
 pub struct Exported<T>(PhantomData<T>);
 
@@ -23,6 +24,7 @@ type Slot = RefCell<Option<Box<dyn Any>>>;
 
 thread_local! {
     static DESERIALIZER: Slot = const { RefCell::new(None) };
+    static PARSER: Slot = const { RefCell::new(None) };
     static SINK: Slot = const { RefCell::new(None) };
 }
 
@@ -38,6 +40,10 @@ pub mod options_of {
 
     pub fn deserializer<T: crate::Deserializer>() -> List {
         [T::OPTIONS, crate::deserializer::COMMON_OPTIONS].concat()
+    }
+
+    pub fn parser<T: crate::Parser>() -> List {
+        T::OPTIONS.into()
     }
 
     pub fn sink<T: crate::sink::Sink>() -> List {
@@ -96,6 +102,19 @@ impl<D: Deserializer> deserializer::Guest for Exported<D> {
             false => Metadata::default(),
         };
         with(&DESERIALIZER, |driver: &mut Driver<D>| Ok(driver.decode(&payloads.data, &payloads.offsets, &metadata)))
+    }
+}
+
+impl<P: Parser> parser::Guest for Exported<P> {
+    fn configure(request: parser::Request) -> Result<Vec<String>> {
+        let driver = crate::parser::Driver::<P>::new(request).map_err(Error::halt)?;
+        let types = vec!["text".into(); driver.inputs];
+        PARSER.set(Some(Box::new(driver)));
+        Ok(types)
+    }
+
+    fn parse(inputs: &types::Batch) -> Result<parser::Parsed> {
+        with(&PARSER, |driver: &mut crate::parser::Driver<P>| Ok(driver.parse(inputs)))
     }
 }
 

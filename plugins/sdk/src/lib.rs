@@ -1,6 +1,6 @@
 //! Write Penstock plugins in Rust.
 //!
-//! Implement [`Deserializer`] or [`sink::Sink`], and name the type in [`export!`]:
+//! Implement [`Deserializer`], [`Parser`] or [`sink::Sink`], and name the type in [`export!`]:
 //!
 //! ```
 //! use penstock_sdk::{Deserializer, Message, Reject, Rows, Setup, Value};
@@ -30,11 +30,13 @@ mod deserializer;
 #[doc(hidden)]
 pub mod glue;
 mod options;
+mod parser;
 pub mod sink;
 pub mod sql;
 
 pub use deserializer::{Cursor, Deserializer, Guess, Member, Message, Reject, Rows, Setup};
 pub use options::Options;
+pub use parser::{Parsed, Parser};
 pub use penstock_cast::{ColumnType, Scalar, Value, json, loose_name, quoted};
 
 /// The name and description of each option that a plugin takes.

@@ -2,11 +2,11 @@
 
 use std::hint::black_box;
 
-use penstock_sdk::{Deserializer, Message, Reject, Rows, Setup, Value, log, sql};
+use penstock_sdk::{Deserializer, Message, Options, Parsed, Parser, Reject, Rows, Setup, Value, log, sql};
 
 struct Unruly;
 
-penstock_sdk::export!(deserializer = Unruly);
+penstock_sdk::export!(deserializer = Unruly, parser = Unruly);
 
 impl Deserializer for Unruly {
     fn new(_: &Setup) -> Result<Self, String> {
@@ -24,6 +24,20 @@ impl Deserializer for Unruly {
             id => return rows.row(&[("id", Value::Text(id))]),
         }
         Ok(())
+    }
+}
+
+impl Parser for Unruly {
+    fn new(_: &Options) -> Result<Self, String> {
+        Ok(Self)
+    }
+
+    fn parse<'a>(&'a self, inputs: &[Option<&'a str>]) -> Result<Parsed<'a>, String> {
+        match inputs[0] {
+            Some("panic") => panic!(),
+            Some("filter") => Ok(Parsed::Filtered),
+            text => Ok(text.map_or(Parsed::Null, Parsed::from)),
+        }
     }
 }
 

@@ -1,0 +1,144 @@
+//! The built-in field parsers.
+
+use serde_json::json;
+
+use crate::formats::{attempt, expect};
+use crate::support::{Dialect, Folder, Scene};
+
+#[test]
+fn each_parser_gives_its_value_or_its_reason() {
+    let v = |value: &str| json!({ "v": value });
+    let nothing = json!({ "v": null });
+    for (column, field, inputs, expected) in [
+        (
+            "decimal(9,2)",
+            "parser = { plugin = 'number', decimal = ',' }",
+            json!(["1.234,5", "−1 234", ",5", "1.5", "0.123", "1,2,3", "-", "", null]),
+            json!([
+                v("1234.50"),
+                v("-1234.00"),
+                v("0.50"),
+                "`decimal`",
+                "`decimal`",
+                "`decimal`",
+                "`decimal`",
+                nothing,
+                nothing
+            ]),
+        ),
+        (
+            "int32",
+            "parser = 'number', round = true",
+            json!(["12,34,567.5", "1,5"]),
+            json!([{ "v": 1_234_568 }, "`decimal`"]),
+        ),
+        (
+            "text",
+            r"parser = { plugin = 'regex', pattern = 'T-(\d+)' }",
+            json!(["a T-12", "x"]),
+            json!([v("12"), "`on-miss`"]),
+        ),
+        (
+            "date",
+            "parser = { plugin = 'regex', pattern = '(.)_(?<day>.*)', group = 'day', on-miss = 'null' }, format = 'ddMMyyyy'",
+            json!(["a_01032024", "x"]),
+            json!([v("2024-03-01"), nothing]),
+        ),
+        (
+            "list<float64>",
+            "parser = 'vector'",
+            json!(["1.0; 2.5;", 3, "1;x"]),
+            json!([{ "v": [1.0, 2.5, null] }, { "v": [3.0] }, "in the list"]),
+        ),
+        (
+            "text",
+            "parser = { plugin = 'lookup', table = { 1 = 'one' }, default = '?' }",
+            json!([1, 2, null]),
+            json!([v("one"), v("?"), nothing]),
+        ),
+        (
+            "text",
+            "parser = { plugin = 'lookup', table = { a = 1 }, on-miss = 'filter' }",
+            json!(["b", "a"]),
+            json!([v("1")]),
+        ),
+        // The digests are those of FIPS 180 and RFC 4231.
+        (
+            "text",
+            "parser = 'hash'",
+            json!(["abc"]),
+            json!([v("ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad")]),
+        ),
+        (
+            "text",
+            "parser = { plugin = 'hash', key = 'Jefe' }",
+            json!(["what do ya want for nothing?"]),
+            json!([v("5bdcc146bf60754e6a042426089575c75a003f089d2739839dec58b964ec3843")]),
+        ),
+    ] {
+        let lines: Vec<_> = inputs.as_array().unwrap().iter().map(|input| json!({ "v": input }).to_string()).collect();
+        expect(
+            attempt(
+                &format!("columns.v = '{column}'"),
+                &format!("channels = [{{ fields.v = {{ {field} }} }}]"),
+                "",
+                lines.join("\n"),
+            ),
+            expected,
+        );
+    }
+}
+
+#[test]
+fn a_parser_reads_fields_that_are_not_stored_or_none() {
+    let topic = "deserializer = 'csv'
+        [topics.t.channels.fields]
+        feed.parser = { plugin = 'constant', value = 7 }
+        desk = { from = ['book', 'region'], parser = { plugin = 'lookup', table = { B1 = { EU = 'rates' } } } }";
+    let found = attempt("columns = { id = 'int32', feed = 'int32', desk = 'text' }", topic, "", "1,B1,EU\n2,B1,US");
+    expect(found, json!([{ "id": 1, "feed": 7, "desk": "rates" }, r#"desk: "B1", "US" is not in the `table`"#]));
+}
+
+#[test]
+fn a_parsed_key_upserts_and_deletes_and_a_filter_spares_one_store() {
+    let scene = Scene::new(Dialect::Sqlite, 1);
+    scene.configure(
+        r"stores.t = { key = 'id', missing = 'keep', columns = { id = 'int64', price = 'float64', kind = 'text' } }
+          stores.sales.columns = { kind = 'text', n = 'int64' }
+          [[topics.t.channels]]
+          store = 't'
+          fields = { id.parser = { plugin = 'regex', pattern = '\d+' }, price.parser = 'number' }
+          [[topics.t.channels]]
+          store = 'sales'
+          fields.kind.parser = { plugin = 'regex', pattern = 'sale', on-miss = 'filter' }",
+    );
+    scene.produce_keyed([
+        ("T-1", r#"{"id":"T-1","price":"1,000","kind":"sale","n":1}"#),
+        ("T-1", r#"{"id":"T-1","kind":"return","n":"not a number"}"#),
+        ("T-2", r#"{"id":"T-2","kind":"sale","n":2}"#),
+        ("T-2", ""),
+    ]);
+    assert_eq!(scene.load()["rejects"], 0);
+    assert_eq!(scene.db.query("SELECT * FROM t"), ["1|1000|return"]);
+    assert_eq!(scene.db.query("SELECT * FROM sales"), ["sale|1", "sale|2"]);
+}
+
+#[test]
+fn a_parser_that_is_set_up_wrongly_is_refused() {
+    let folder = Folder::new();
+    folder.write("input", "");
+    for (field, text) in [
+        ("parser = 'regex'", "needs a `pattern`"),
+        ("parser = { plugin = 'regex', pattern = '(' }", "not valid"),
+        ("parser = 'json'", "is not a parser"),
+        ("parser = 'hash', from = ['a', 'b']", "names 2 fields, but plugin `hash` reads 1"),
+        ("parser = 'hash', from = []", "`from` must name 1"),
+        ("from = ['a', 'b']", "unless a `parser`"),
+    ] {
+        folder.write(
+            "c.toml",
+            format!("stores.t.columns.v = 'text'\ntopics.t.channels = [{{ fields.v = {{ {field} }} }}]"),
+        );
+        folder.run("try c.toml input").exits(2, &["c.toml:2", text]);
+    }
+}
