@@ -72,9 +72,9 @@ on_both_databases!(
 );
 
 #[test]
-fn two_topics_keep_their_own_checkpoints_in_one_store() {
+fn two_topics_share_a_group_and_a_store_and_keep_their_own_checkpoints() {
     let (scene, other) = (Scene::new(Dialect::Sqlite, 1), Scene::new(Dialect::Sqlite, 1));
-    scene.configure(&format!("{STORE}\ntopics.t = {{}}\ntopics.u = {{ messaging-broker-topic = '{0}', target-stores = 't', messaging-consumer-properties.group-id = '{0}' }}", other.topic));
+    scene.configure(&format!("{STORE}\nsources.main.group-instance-id = 'one'\ntopics.t = {{}}\ntopics.u = {{ messaging-broker-topic = '{}', target-stores = 't' }}", other.topic));
     scene.produce(ids(0..30));
     other.produce(ids(30..40));
     scene.load();

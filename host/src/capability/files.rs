@@ -111,3 +111,40 @@ fn with_folder<'d>(dir: Option<&'d Dir>, path: &str) -> io::Result<&'d Dir> {
 fn sync_folders(dir: &Dir, path: &str) -> io::Result<()> {
     Path::new(path).ancestors().skip(1).try_for_each(|folder| dir.open(Path::new(".").join(folder))?.sync_all())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_are_made_once_renamed_and_listed() {
+        let folder = tempfile::tempdir().unwrap();
+        let files = Files::open(&folder.path().join("out"), Access::Write).unwrap();
+        assert!(files.create_new("log/1", b"first").unwrap() && !files.create_new("log/1", b"second").unwrap());
+        files
+            .append("staged", b"ab")
+            .and_then(|()| files.append("staged", b"cd"))
+            .and_then(|()| files.sync("staged"))
+            .unwrap();
+        assert!(files.rename("staged", "rows/a").unwrap() && !files.rename("staged", "rows/b").unwrap());
+        assert_eq!([files.read("log/1", 0, 99).unwrap(), files.read("rows/a", 1, 2).unwrap()], [&b"first"[..], b"bc"]);
+        assert_eq!(files.entries("").unwrap(), ["log/", "rows/"]);
+        assert!(files.remove("rows/a").unwrap() && files.size("rows/a").unwrap().is_none());
+    }
+
+    #[test]
+    fn no_path_or_link_leaves_the_directory() {
+        let folder = tempfile::tempdir().unwrap();
+        let (inside, outside) = (folder.path().join("out"), folder.path().join("other"));
+        let files = Files::open(&inside, Access::Write).unwrap();
+        std::fs::write(&outside, "kept").unwrap();
+        std::os::unix::fs::symlink(folder.path(), inside.join("link")).unwrap();
+        for path in ["../other", "link/other", outside.to_str().unwrap()] {
+            assert!(
+                files.read(path, 0, 9).is_err() && files.append(path, b"x").is_err() && files.remove(path).is_err(),
+                "{path}"
+            );
+        }
+        assert_eq!(std::fs::read(outside).unwrap(), b"kept");
+    }
+}

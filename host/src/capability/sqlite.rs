@@ -227,3 +227,26 @@ fn fault(error: rusqlite::Error) -> Fault {
     };
     Fault { code: cause.extended_code.to_string(), ..fault }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sink_reaches_no_other_file_and_no_statement_runs_for_ever() {
+        let folder = tempfile::tempdir().unwrap();
+        let other = folder.path().join("other.db");
+        let mut sqlite = Sqlite::open(&folder.path().join("own.db"), Access::Write, Duration::from_millis(50)).unwrap();
+        for statement in [
+            "ATTACH 'OTHER' AS other",
+            "VACUUM INTO 'OTHER'",
+            "PRAGMA synchronous = OFF",
+            "SELECT load_extension('OTHER')",
+        ] {
+            assert!(sqlite.execute(&statement.replace("OTHER", other.to_str().unwrap()), &[]).is_err(), "{statement}");
+        }
+        assert!(!other.exists());
+        let endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n";
+        assert_eq!(sqlite.query(endless, &[]).unwrap_err().kind, FaultKind::Retry);
+    }
+}

@@ -15,12 +15,18 @@ pub fn read(top: &mut Section<'_>, context: &Context<'_>) -> Vec<Topic> {
     let source = |(name, node)| (name, flatten(Section::new(name, Some(node), problems).rest(), problems));
     let sources: Vec<(&str, Properties)> = top.table("sources").rest().into_iter().map(source).collect();
     let defaults = top.table("defaults").node("topics");
-    let mut topics = Vec::new();
+    let mut topics: Vec<Topic> = Vec::new();
     for (name, node) in top.table("topics").rest() {
         let mut node = node.clone();
         defaults.inspect(|defaults| node.fill_from(defaults));
-        let topic = topic(name, Section::new(name, Some(&node), problems), &sources, context);
+        let mut topic = topic(name, Section::new(name, Some(&node), problems), &sources, context);
         topics.iter().for_each(|earlier| check_pair(earlier, &topic, problems));
+        // Two static members of one group with one id would fence each other.
+        if topics.iter().any(|earlier| earlier.group == topic.group)
+            && let Some((id, _)) = topic.properties.0.get_mut("group.instance.id")
+        {
+            *id = format!("{id}-{name}");
+        }
         topics.push(topic);
     }
     if topics.is_empty() {

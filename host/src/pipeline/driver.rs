@@ -262,6 +262,8 @@ impl Driver {
                 tracing::info!("revoked partitions {partitions:?}");
                 self.owners.retain(|partition, _| !partitions.contains(partition));
                 self.unfinished.retain(|partition| !partitions.contains(partition));
+                // An order to read may have crossed the consumer's report.
+                partitions.iter().for_each(|&partition| _ = self.consumers[consumer].send(Order::Hold(partition)));
                 self.step(Event::Revoked(partitions));
             }
         }

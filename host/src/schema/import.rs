@@ -157,3 +157,61 @@ fn misfit(cell: Cell<'_>, scalar: Scalar) -> Option<String> {
     };
     (!fits).then(|| format!("the value is out of range for {scalar}"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn plain(values: Raw) -> Buffers {
+        Buffers {
+            values,
+            validity: vec![],
+            list_offsets: vec![],
+            element_validity: vec![],
+            absent: vec![],
+            faults: vec![],
+        }
+    }
+
+    fn text(offsets: &[u32], data: &[u8]) -> Buffers {
+        plain(Raw::Text { offsets: offsets.into(), data: data.into() })
+    }
+
+    #[test]
+    fn buffers_that_are_no_column_of_two_rows_are_refused() {
+        let two = || plain(Raw::Int32(vec![1, 2]));
+        for (column_type, buffers) in [
+            ("int32", plain(Raw::Int32(vec![1]))),
+            ("int64", two()),
+            ("bool", plain(Raw::Bits(vec![]))),
+            ("decimal(9,2)", plain(Raw::Int128(vec![1, 2, 3]))),
+            ("int32", Buffers { absent: vec![1], ..two() }),
+            ("int32", Buffers { faults: vec![(2, String::new())], ..two() }),
+            ("list<int32>", Buffers { list_offsets: vec![0, 1, 3], ..two() }),
+            ("text", text(&[], b"")),
+            ("text", text(&[0, 2, 1], b"ab")),
+            ("text", text(&[0, 1, 9], b"ab")),
+            ("text", text(&[0, 1, u32::MAX], b"ab")),
+            ("text", text(&[0, 1, 2], b"a\xff")),
+            ("text", text(&[0, 1, 2], "é".as_bytes())),
+        ] {
+            assert!(import(buffers.clone(), column_type.parse().unwrap(), 2).is_err(), "{column_type}: {buffers:?}");
+        }
+    }
+
+    #[test]
+    fn a_value_out_of_its_range_is_a_fault_of_its_row() {
+        for (column_type, buffers) in [
+            ("decimal(2,0)", plain(Raw::Int128(vec![99, 0, 100, 0]))),
+            ("date", plain(Raw::Int32(vec![i32::MAX, 3_000_000]))),
+            ("time", plain(Raw::Int64(vec![0, -1]))),
+            ("timestamp", plain(Raw::Int64(vec![0, i64::MAX - 1]))),
+            ("uuid", plain(Raw::Bytes { offsets: vec![0, 16, 17], data: vec![0; 17] })),
+            ("json", text(&[0, 2, 5], b"{}NaN")),
+            ("decimal", text(&[0, 4, 7], b"-1.51e5")),
+        ] {
+            let faults = import(buffers, column_type.parse().unwrap(), 2).unwrap().faults;
+            assert!(matches!(faults[..], [(1, _)]), "{column_type}: {faults:?}");
+        }
+    }
+}
