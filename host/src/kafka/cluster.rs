@@ -2,13 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::ffi::{CStr, CString};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use rdkafka::bindings as sys;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::KafkaResult;
 use rdkafka::types::RDKafkaErrorCode;
-use rdkafka::{Offset, TopicPartitionList};
+use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
 use super::client::{OWN_COMMIT, Quiet, client_config, close_in_background, creation_fault, serve_events};
 use crate::config::Topic;
@@ -38,38 +40,51 @@ pub enum Moment {
     Time(i64),
 }
 
-/// A client that joins no group and fetches nothing.
+type Client = Arc<BaseConsumer<Quiet>>;
+
+/// Asks through a client that joins no group and fetches nothing.
 pub struct Cluster {
-    client: BaseConsumer<Quiet>,
-    servers: String,
+    config: ClientConfig,
+    /// Made when needed, and dropped after a failure: having nothing else to do, a client that has
+    /// lost every broker may never connect again.
+    client: Mutex<Option<Client>>,
 }
 
 impl Cluster {
-    pub fn new(topic: &Topic) -> Result<Self, Fault> {
-        let client = client_config(topic, false, &[]).create_with_context(Quiet::default()).map_err(creation_fault)?;
-        Ok(Self { client, servers: topic.properties.get("bootstrap.servers").unwrap_or_default().into() })
+    pub fn new(topic: &Topic) -> Self {
+        Self { config: client_config(topic, false, &[]), client: Mutex::new(None) }
     }
 
-    fn unreachable(&self, error: impl std::fmt::Display) -> Fault {
-        serve_events(&self.client);
-        let cause = self.client.context().last_error.lock().clone().unwrap_or_else(|| error.to_string());
+    fn client(&self) -> Result<Client, Fault> {
+        let mut kept = self.client.lock();
+        let create = || self.config.create_with_context(Quiet::default()).map(Arc::new).map_err(creation_fault);
+        let client = kept.take().map_or_else(create, Ok)?;
+        serve_events(&client);
+        Ok(kept.insert(client).clone())
+    }
+
+    fn unreachable(&self, client: &Client, error: impl std::fmt::Display) -> Fault {
+        self.client.lock().take();
+        serve_events(client);
+        let cause = client.context().last_error.lock().take().unwrap_or_else(|| error.to_string());
+        let servers = self.config.get("bootstrap.servers").unwrap_or_default();
         Fault::retry(format!(
-            "cannot reach Kafka at {}: {cause}; check `bootstrap-servers`, and that the broker is running",
-            self.servers
+            "cannot reach Kafka at {servers}: {cause}; check `bootstrap-servers`, and that the broker is running"
         ))
     }
 
     /// The cluster's id. Ask after `describe` has succeeded.
     pub fn id(&self) -> Result<String, Fault> {
-        self.client.client().fetch_cluster_id(TIMEOUT).ok_or_else(|| self.unreachable("it gave no cluster id"))
+        let client = self.client()?;
+        client.client().fetch_cluster_id(TIMEOUT).ok_or_else(|| self.unreachable(&client, "it gave no cluster id"))
     }
 
     /// `None` if there is no such topic.
     pub fn describe(&self, topic: &str) -> Result<Option<TopicInfo>, Fault> {
-        serve_events(&self.client);
-        match describe_topic(&self.client, topic) {
+        let client = self.client()?;
+        match describe_topic(&client, topic) {
             Ok(info) => {
-                *self.client.context().last_error.lock() = None;
+                *client.context().last_error.lock() = None;
                 Ok(Some(info))
             }
             Err(RDKafkaErrorCode::UnknownTopicOrPartition | RDKafkaErrorCode::UnknownTopic) => Ok(None),
@@ -78,13 +93,13 @@ impl Cluster {
                     "Kafka refuses to describe topic {topic}: {code}; check its name and this user's ACLs"
                 )))
             }
-            Err(code) => Err(self.unreachable(code)),
+            Err(code) => Err(self.unreachable(&client, code)),
         }
     }
 
     /// The names of the cluster's topics, as far as they can be had.
     pub fn topic_names(&self) -> Vec<String> {
-        let metadata = self.client.fetch_metadata(None, TIMEOUT);
+        let metadata = self.client().ok().and_then(|client| client.fetch_metadata(None, TIMEOUT).ok());
         metadata.map_or(Vec::new(), |metadata| metadata.topics().iter().map(|topic| topic.name().into()).collect())
     }
 
@@ -105,10 +120,10 @@ impl Cluster {
             Moment::Latest => Offset::End,
             Moment::Time(millis) => Offset::Offset(millis.max(0)),
         };
-        let failed =
-            |error| Fault::retry(format!("cannot read the offsets of topic {topic} at {}: {error}", self.servers));
+        let client = self.client()?;
+        let failed = |error| self.unreachable(&client, format_args!("no offsets for topic {topic} ({error})"));
         let found =
-            self.client.offsets_for_times(list(topic, partitions, wanted).map_err(failed)?, TIMEOUT).map_err(failed)?;
+            client.offsets_for_times(list(topic, partitions, wanted).map_err(failed)?, TIMEOUT).map_err(failed)?;
         let mut offsets = BTreeMap::new();
         for element in found.elements() {
             element.error().map_err(failed)?;

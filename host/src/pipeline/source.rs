@@ -17,7 +17,7 @@ pub struct Source {
 
 impl Source {
     pub fn open(topic: &Topic) -> Result<Self, Fault> {
-        let cluster = Cluster::new(topic)?;
+        let cluster = Cluster::new(topic);
         let name = &topic.broker_topic;
         let Some(info) = describe(&cluster, name)? else {
             let others = cluster.topic_names();
