@@ -6,7 +6,7 @@ use base64::engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig};
 
 use crate::number::{Digits, Misfit, Short};
 use crate::time::{self, MICROS_A_DAY, Unit, Unreadable};
-use crate::{Cell, ColumnBuilder, Round, Scalar, json};
+use crate::{Cell, ColumnBuilder, Round, Scalar, Temporal, json};
 
 /// A value as a format gives it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,6 +16,13 @@ pub enum Value<'a> {
     Bool(bool),
     Int(i64),
     Float(f64),
+    Float32(f32),
+    /// This integer, divided by 10 to this power.
+    Decimal(i64, u8),
+    /// A count of units, whose meaning a schema gives. An integer column gets the count.
+    Temporal(Temporal, i64, Unit),
+    /// A name and its number. A column of numbers gets the number.
+    Enum(&'a str, i32),
     /// A number as it was spelled.
     Number(&'a str),
     /// A value that the format marks as a string. A `json` column gets it in quotes.
@@ -57,7 +64,9 @@ impl ColumnBuilder {
     /// The spellings that nearly all values have. Gives the same cells as `cast`.
     #[inline(always)]
     fn push_usual(&mut self, value: Value<'_>) -> bool {
-        let (Value::Number(text) | Value::String(text) | Value::Text(text)) = value else { return false };
+        let (Value::Number(text) | Value::String(text) | Value::Text(text)) = value else {
+            return self.push_typed(value);
+        };
         // Calls are dear in WebAssembly, so there are no closures here, which might not be inlined.
         macro_rules! push {
             ($value:expr, $cell:path) => {{
@@ -114,16 +123,24 @@ impl ColumnBuilder {
         let mut text = String::new();
         let cell = match (value, scalar) {
             (Value::Null, _) => Cell::Null,
-            (Value::Bool(value), Scalar::Bool) => Cell::Bool(value),
-            (Value::Int(value), Scalar::Int64) => Cell::Int64(value),
-            (Value::Float(value), Scalar::Float64) => Cell::Float64(value),
-            (Value::Bytes(bytes), Scalar::Bytes) => Cell::Bytes(bytes),
+            _ if self.push_typed(value) => return Ok(()),
             (Value::Bytes(bytes), Scalar::Uuid) if bytes.len() == 16 => Cell::Bytes(bytes),
             (Value::Bytes(bytes), _) => return self.cast(Value::Text(utf8(bytes)?), rules),
             (Value::Bool(value), _) => return self.cast(Value::Number(if value { "true" } else { "false" }), rules),
             (Value::Int(value), _) => return self.cast(Value::Number(itoa::Buffer::new().format(value)), rules),
-            (Value::Float(value), _) => {
-                Cell::Float64(value).write_text(Scalar::Float64, &mut text);
+            (Value::Temporal(_, count, _), Scalar::Int32 | Scalar::Int64) => {
+                return self.cast(Value::Int(count), rules);
+            }
+            (Value::Enum(_, number), Scalar::Int32 | Scalar::Int64 | Scalar::Decimal { .. } | Scalar::AnyDecimal) => {
+                return self.cast(Value::Int(number.into()), rules);
+            }
+            (Value::Enum(name, _), _) => return self.cast(Value::String(name), rules),
+            (Value::Temporal(..), _) => {
+                value.write_text(&mut text)?;
+                return self.cast(Value::String(&text), rules);
+            }
+            (Value::Float(_) | Value::Float32(_) | Value::Decimal(..), _) => {
+                value.write_text(&mut text)?;
                 return self.cast(Value::Number(&text), rules);
             }
             (Value::String(string) | Value::Text(string @ ""), Scalar::Json) => {

@@ -6,10 +6,12 @@
 mod builder;
 mod cast;
 mod cell;
+mod infer;
 pub mod json;
 mod names;
 mod number;
 pub mod time;
+mod typed;
 mod types;
 
 pub use builder::{Buffers, ColumnBuilder, Values, bit, bitmap};
@@ -17,4 +19,5 @@ pub use cast::{Rules, Value, quoted, timestamp};
 pub use cell::Cell;
 pub use names::loose_name;
 pub use number::Round;
+pub use typed::Temporal;
 pub use types::{ColumnType, Layout, Scalar};
