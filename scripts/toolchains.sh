@@ -66,7 +66,48 @@ need_program() {
         die "$1 is missing: install the package $2 and run this again"
 }
 
-print_env() {
+need_c_toolchain() {
+    [ -z "${WASI_SDK_PATH:-}" ] || return 0
+    local probe=(clang --target=wasm32-wasi --sysroot=/usr -x c - -o /dev/null)
+    "${probe[@]}" <<<'int main(void) { return 0; }' 2>/dev/null && return
+    apt_install --no-install-recommends clang lld wasi-libc libclang-rt-dev-wasm32 ||
+        die "C plugins need the WASI SDK: unpack it and set WASI_SDK_PATH, or install Debian's clang, lld, wasi-libc and libclang-rt-dev-wasm32"
+}
+
+# Keeps the virtual environment's own python off the PATH.
+need_python_tools() {
+    need_program python3 python3-venv python
+    cmp -s scripts/requirements.txt "$state/python/requirements.txt" && return
+    say "installing Python packages into .dev/python"
+    python3 -m venv "$state/python"
+    "$state/python/bin/pip" install -q --disable-pip-version-check -r scripts/requirements.txt >&2
+    mkdir -p "$state/bin"
+    ln -sf "$state"/python/bin/{componentize-py,mypy,ruff} "$state/bin"
+    cp scripts/requirements.txt "$state/python"
+}
+
+need_node_tools() {
+    need_program npm npm nodejs
+    cmp -s scripts/package.json "$state/node/package.json" && [ -x "$state/bin/jco" ] && return
+    say "installing npm packages into .dev/node"
+    mkdir -p "$state/node" "$state/bin"
+    cp scripts/package.json "$state/node"
+    npm install --prefix "$state/node" --silent --no-audit --no-fund >&2
+    ln -sf "$state"/node/node_modules/.bin/{eslint,jco,tsc} "$state/bin"
+}
+
+# What `penstock plugin build` runs, in every language.
+need_plugin_toolchains() {
     need_rust
-    has_wasm_target rustc || echo "export PATH=\"$state/rust/bin:\$PATH\""
+    need_c_toolchain
+    command -v go >/dev/null || conda_install go || die "Go plugins need Go 1.25 or later: install it and run this again"
+    need_python_tools
+    need_node_tools
+    plugin_path=$state/bin
+    has_wasm_target rustc || plugin_path=$plugin_path:$state/rust/bin
+}
+
+print_env() {
+    need_plugin_toolchains
+    echo "export PATH=\"$plugin_path:\$PATH:$state/tools/bin\""
 }

@@ -1,7 +1,7 @@
 //! The `files` capability: one directory that no path or link can leave.
 
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, OpenOptions};
 
@@ -54,9 +54,17 @@ impl Files {
     }
 
     pub fn append(&self, path: &str, data: &[u8]) -> Result<(), Fault> {
-        self.at(path, |dir| {
-            with_folder(dir, path)?.open_with(path, OpenOptions::new().create(true).append(true))?.write_all(data)
-        })
+        let mut file = self.open_to_append(path)?;
+        self.at(path, |_| file.write_all(data))
+    }
+
+    pub(super) fn open_to_append(&self, path: &str) -> Result<std::fs::File, Fault> {
+        let open = |dir: &Dir| dir.open_with(path, OpenOptions::new().create(true).append(true));
+        self.at(path, |dir| Ok(open(with_folder(dir, path)?)?.into_std()))
+    }
+
+    pub(super) fn make_folder(&self, path: &str) -> Result<(), Fault> {
+        self.at(path, |dir| exists(dir)?.create_dir_all(path).and_then(|()| sync_folders(exists(dir)?, path)))
     }
 
     pub fn sync(&self, path: &str) -> Result<(), Fault> {
@@ -89,6 +97,22 @@ impl Files {
     pub fn remove(&self, path: &str) -> Result<bool, Fault> {
         self.at(path, |dir| Ok(found(exists(dir).and_then(|dir| dir.remove_file(path)))?.is_some()))
     }
+}
+
+/// For the host's own use: every file under a folder, sorted. None if it cannot be read.
+pub fn files_under(folder: &Path) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut paths: Vec<_> = entries
+        .flat_map(|entry| {
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                files_under(&entry.path())
+            } else {
+                vec![entry.path()]
+            }
+        })
+        .collect();
+    paths.sort();
+    paths
 }
 
 fn exists(dir: Option<&Dir>) -> io::Result<&Dir> {

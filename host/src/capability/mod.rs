@@ -1,13 +1,17 @@
-//! What the host opens from the config and lends to a sink.
+//! What the host opens from the config and lends to a plugin.
 
 mod files;
+mod journal;
 mod postgres;
+mod schemas;
 mod sqlite;
 mod sqlite_batch;
 
 use std::sync::Arc;
 
-pub use self::files::Files;
+pub use self::files::{Files, files_under};
+pub use self::journal::Journal;
+pub use self::schemas::{Schema, SchemaId, Schemas};
 use crate::config::{Connection, Target};
 use crate::schema::{Batch, Fault};
 
@@ -43,7 +47,9 @@ pub enum Grant {
     #[default]
     Nothing,
     Sql(Box<dyn Sql>),
-    Files(Files),
+    /// Also grants `files`.
+    Journal(Journal),
+    Schemas(Arc<Schemas>),
 }
 
 /// Whether opening a connection may create its file or folder.
@@ -58,7 +64,7 @@ impl Grant {
         Ok(match &connection.target {
             Target::Sqlite(path) => Self::Sql(Box::new(sqlite::Sqlite::open(path, access, connection.timeout)?)),
             Target::Postgres(url) => Self::Sql(Box::new(postgres::Postgres::connect(url, connection.timeout)?)),
-            Target::Folder(path) => Self::Files(Files::open(path, access)?),
+            Target::Folder(path) => Self::Journal(Journal::open(path, access, connection.timeout)?),
         })
     }
 }
@@ -82,4 +88,9 @@ impl ResultSize {
         self.0 += size_of::<Vec<SqlValue>>() + size_of_val(row) + row.iter().map(bytes).sum::<usize>();
         if self.0 > 64 << 20 { Err(Fault::halt("a query's result is larger than 64 MiB")) } else { Ok(()) }
     }
+}
+
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but the alternative is a far larger C build")]
+fn tls_provider() -> Arc<rustls::crypto::CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
 }

@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use clap::Args;
 
-use super::{ConfigArgs, Shared, failure_status};
+use super::{ConfigArgs, Shared, failure_status, sources};
 use crate::capability::Access;
-use crate::config::Topic;
+use crate::config::{Channel, Store, Topic};
 use crate::pipeline::{Plan, Site, Source};
+use crate::schema::{Fault, Shape};
 
 #[derive(Args)]
 pub struct Check {
@@ -26,48 +27,105 @@ pub struct Check {
 impl Check {
     pub(super) fn execute(self, shared: &Shared) -> anyhow::Result<ExitCode> {
         let site = shared.checked_site(&self.config, Access::Look)?;
-        let (mut errors, mut results) = (Vec::new(), serde_json::Map::new());
-        for topic in &site.config.topics {
-            let found = if self.connect { problems(&site, topic) } else { Vec::new() };
-            found.iter().for_each(|error| eprintln!("error: topic {}: {error:#}", topic.name));
-            let stores: Vec<_> = topic.channels.iter().map(|channel| channel.store.name.as_str()).collect();
-            if found.is_empty() && !self.json {
-                writeln!(
-                    io::stdout(),
-                    "ok: {} -> {} -> {}",
-                    topic.broker_topic,
-                    topic.deserializer.name,
-                    stores.join(", ")
-                )?;
+        let (mut errors, mut results, mut tables) = (Vec::new(), serde_json::Map::new(), Vec::new());
+        for block in &site.config.topics {
+            let found = match self.connect {
+                true => sources(&site, block)
+                    .into_iter()
+                    .map(|(label, source)| connect(&site, block, label, source, &mut tables))
+                    .collect(),
+                false => vec![(block.name.clone(), block.clone(), Vec::new())],
+            };
+            for (label, topic, problems) in found {
+                problems.iter().for_each(|error| eprintln!("error: topic {label}: {error:#}"));
+                let stores: Vec<_> = topic.channels.iter().map(|channel| channel.store.name.as_str()).collect();
+                if problems.is_empty() && !self.json {
+                    let read = topic
+                        .pattern
+                        .as_ref()
+                        .filter(|_| !self.connect)
+                        .map_or(&topic.broker_topic, |pattern| &pattern.text);
+                    writeln!(io::stdout(), "ok: {read} -> {} -> {}", topic.deserializer.name, stores.join(", "))?;
+                }
+                let texts: Vec<_> = problems.iter().map(|error| format!("{error:#}")).collect();
+                results.insert(label, serde_json::json!({ "stores": stores, "errors": texts }));
+                errors.extend(problems);
             }
-            let texts: Vec<_> = found.iter().map(|error| format!("{error:#}")).collect();
-            results.insert(topic.name.clone(), serde_json::json!({ "stores": stores, "errors": texts }));
-            errors.extend(found);
         }
+        let warnings = foreign_keys(&tables);
+        warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
         if self.json {
-            writeln!(io::stdout(), "{}", serde_json::json!({ "topics": results }))?;
+            writeln!(io::stdout(), "{}", serde_json::json!({ "topics": results, "warnings": warnings }))?;
         }
         site.close();
         Ok(failure_status(&errors))
     }
 }
 
-/// The broker and each store are tried apart, so that one run reports them all.
-fn problems(site: &Site, topic: &Topic) -> Vec<anyhow::Error> {
+/// A store that some topic fills.
+struct Filled {
+    label: String,
+    store: Store,
+    shape: Shape,
+}
+
+/// The broker, the registry and each store are tried apart, so that one run reports them all.
+fn connect(
+    site: &Site,
+    block: &Topic,
+    label: String,
+    source: Result<Arc<Source>, Fault>,
+    tables: &mut Vec<Filled>,
+) -> (String, Topic, Vec<anyhow::Error>) {
     let mut errors: Vec<anyhow::Error> = Vec::new();
-    let source = Source::open(topic).map_err(|fault| errors.push(fault.into())).ok().map(Arc::new);
-    let shapes: Vec<_> = topic
-        .channels
-        .iter()
-        .map(|channel| site.foresee(&channel.store).map_err(|fault| errors.push(fault.into())).ok())
-        .collect();
-    let Some(shapes) = shapes.into_iter().collect::<Option<Vec<_>>>() else { return errors };
-    errors.extend(Plan::new(topic, shapes, &site.registry).err().map(Into::into));
+    let source = source.map_err(|fault| errors.push(fault.into())).ok();
+    errors.extend(site.plugins(block).schemas.and_then(|schemas| schemas.check().err()).map(Into::into));
+    let known = source.as_ref().map_or(block, |source| &source.topic).clone();
+    let declared = match &source {
+        Some(source) => source.declared(site).map_err(|fault| errors.push(fault.into())).ok().flatten(),
+        None => Some(block.clone()).filter(|block| block.pattern.is_none()),
+    };
+    let Some(topic) = declared else { return (label, known, errors) };
+    let foresee = |channel: &Channel| site.foresee(&channel.store).map_err(|fault| errors.push(fault.into())).ok();
+    let shapes: Vec<_> = topic.channels.iter().map(foresee).collect();
+    let Some(shapes) = shapes.into_iter().collect::<Option<Vec<_>>>() else { return (label, topic, errors) };
+    for (channel, shape) in topic.channels.iter().zip(&shapes) {
+        let is_twin = |other: &&Filled| {
+            other.store.is_derived && other.store.connection == channel.store.connection && other.shape.id == shape.id
+        };
+        if let Some(twin) = tables.iter().find(is_twin).filter(|_| channel.store.is_derived) {
+            errors.push(anyhow::anyhow!(
+                "topic {} also gives the table {}; tell them apart in `topic-pattern`",
+                twin.label,
+                shape.id
+            ));
+        }
+        tables.push(Filled { label: label.clone(), store: channel.store.clone(), shape: shape.clone() });
+    }
+    errors.extend(Plan::new(&topic, shapes, &site.plugins(&topic)).err().map(Into::into));
     if let Some(source) = source {
         let checked = site.existing_ledgers(&source).and_then(|ledgers| {
             ledgers.iter().try_for_each(|ledger| ledger.read_valid(&source.partitions()?).map(drop))
         });
         errors.extend(checked.err().map(Into::into));
     }
-    errors
+    (label, topic, errors)
+}
+
+fn foreign_keys(tables: &[Filled]) -> Vec<String> {
+    let pairs = tables.iter().flat_map(|child| tables.iter().map(move |parent| (child, parent)));
+    let is_risky = |(child, parent): &(&Filled, &Filled)| {
+        child.label != parent.label
+            && child.store.connection == parent.store.connection
+            && child.shape.id != parent.shape.id
+            && child.shape.parents.contains(&parent.shape.id)
+    };
+    let warning = |(child, parent): (&Filled, &Filled)| {
+        format!(
+            "table {} (topic {}) has a foreign key to table {} (topic {}); topics load apart, so a row may come \
+             before its parent and be refused; drop the foreign key",
+            child.shape.id, child.label, parent.shape.id, parent.label
+        )
+    };
+    pairs.filter(is_risky).map(warning).collect()
 }

@@ -2,20 +2,26 @@
 
 mod check;
 mod demo;
+mod init;
 mod offsets;
 mod output;
+mod plugin;
 mod run;
 mod status;
 mod trial;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use clap::{Args, Parser, Subcommand};
 
 use crate::capability::Access;
 use crate::config::{Config, Invalid, Topic, nearest};
-use crate::pipeline::Site;
+use crate::kafka::Cluster;
+use crate::pipeline::{Site, Source, broker_topics};
+use crate::plugin::Registry;
+use crate::schema::Fault;
 
 /// Loads Kafka topics into databases exactly once.
 #[derive(Parser)]
@@ -32,6 +38,8 @@ pub struct Cli {
 enum Command {
     /// Load generated trades from an embedded broker into SQLite, with no set-up
     Demo(demo::Demo),
+    /// Sample a topic, and write a config for it
+    Init(init::Init),
     /// Validate a config and its plugins
     Check(check::Check),
     /// Decode messages from files, without Kafka or a database
@@ -43,6 +51,9 @@ enum Command {
     /// Move checkpoints
     #[command(subcommand)]
     Offsets(offsets::Offsets),
+    /// Write, build, inspect and test plugins
+    #[command(subcommand)]
+    Plugin(plugin::PluginCommand),
 }
 
 /// What every command that takes a config has.
@@ -61,6 +72,10 @@ struct Shared {
 }
 
 impl Shared {
+    fn registry(&self, plugin_dir: Option<PathBuf>) -> anyhow::Result<Registry> {
+        Registry::new(&Config { plugin_dir, ..Config::default() }, self.cache.as_deref())
+    }
+
     fn site(&self, args: &ConfigArgs, access: Access) -> anyhow::Result<Site> {
         let mut config = Config::load(&args.config)?;
         config.plugin_dir = args.plugins.clone().or(config.plugin_dir);
@@ -74,19 +89,44 @@ impl Shared {
     }
 }
 
-/// The block with this name or broker topic, or else the only one.
-fn pick_topic<'c>(config: &'c Config, name: Option<&str>) -> Result<&'c Topic, Invalid> {
+/// The block with this name, or else the only one that reads this broker topic, or the only one.
+fn pick_topic(config: &Config, name: Option<&str>) -> Result<Topic, Invalid> {
     let names = || config.topics.iter().map(|topic| topic.name.as_str());
-    let reading: Vec<_> =
-        config.topics.iter().filter(|topic| name.is_none_or(|name| topic.broker_topic == name)).collect();
-    match (config.topics.iter().find(|topic| Some(topic.name.as_str()) == name), &reading[..], name) {
-        (Some(topic), ..) | (None, &[topic], _) => Ok(topic),
-        (None, _, Some(name)) => {
-            Err(Invalid(vec![format!("the config has no [topics.{name}]; {}", nearest(name, names()))]))
+    let reading: Vec<_> = config.topics.iter().filter(|topic| name.is_none_or(|name| topic.reads(name))).collect();
+    let problem = match (config.topics.iter().find(|topic| Some(topic.name.as_str()) == name), &reading[..], name) {
+        (Some(topic), ..) | (None, &[topic], None) => return Ok(topic.clone()),
+        (None, [topic], Some(name)) => return topic.for_topic(name).map_err(|problem| Invalid(vec![problem])),
+        (None, _, Some(name)) => format!("the config has no [topics.{name}]; {}", nearest(name, names())),
+        (None, _, None) => format!("say which topic with --topic: {}", names().collect::<Vec<_>>().join(", ")),
+    };
+    Err(Invalid(vec![problem]))
+}
+
+/// As `pick_topic`, for a command that needs one broker topic.
+fn pick_one_topic(config: &Config, name: Option<&str>) -> Result<Topic, Invalid> {
+    match pick_topic(config, name)? {
+        block if block.broker_topic.is_empty() => Err(Invalid(vec![format!(
+            "[topics.{}] has a pattern; name a topic that it matches with --topic",
+            block.name
+        )])),
+        topic => Ok(topic),
+    }
+}
+
+/// Each topic that a block reads now, with its label. They share one client.
+fn sources(site: &Site, block: &Topic) -> Vec<(String, Result<Arc<Source>, Fault>)> {
+    let cluster = Arc::new(Cluster::new(block));
+    let open = |topic: Result<Topic, Fault>| Source::on(cluster.clone(), &topic?).map(Arc::new);
+    if !block.broker_topic.is_empty() {
+        return vec![(block.label().into(), open(Ok(block.clone())))];
+    }
+    match broker_topics(block, &cluster) {
+        Ok(names) if names.is_empty() => {
+            eprintln!("warning: no topic matches the pattern of [topics.{}]", block.name);
+            Vec::new()
         }
-        (None, _, None) => {
-            Err(Invalid(vec![format!("say which topic with --topic: {}", names().collect::<Vec<_>>().join(", "))]))
-        }
+        Ok(names) => names.into_iter().map(|name| (name.clone(), open(site.topic(block, &name)))).collect(),
+        Err(fault) => vec![(block.name.clone(), Err(fault))],
     }
 }
 
@@ -110,11 +150,13 @@ impl Cli {
         let shared = Shared { cache };
         let result = match self.command {
             Command::Demo(command) => command.execute(&shared),
+            Command::Init(command) => command.execute(&shared),
             Command::Check(command) => command.execute(&shared),
             Command::Try(command) => command.execute(&shared),
             Command::Run(command) => command.execute(&shared),
             Command::Status(command) => command.execute(&shared),
             Command::Offsets(command) => command.execute(&shared),
+            Command::Plugin(command) => command.execute(&shared),
         };
         result.unwrap_or_else(|error| {
             if error

@@ -5,15 +5,15 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{bail, ensure};
+use anyhow::{Context, bail, ensure};
 use clap::{ArgGroup, Args, Subcommand};
 
 use super::output::print_table;
-use super::{ConfigArgs, Shared, pick_topic};
+use super::{ConfigArgs, Shared, pick_one_topic};
 use crate::capability::Access;
 use crate::config::{Invalid, nearest};
 use crate::kafka::Moment;
-use crate::pipeline::{Rewind, Source};
+use crate::pipeline::{Rewind, Source, prepare};
 
 #[derive(Subcommand)]
 pub enum Offsets {
@@ -26,7 +26,7 @@ pub enum Offsets {
 pub struct Set {
     #[command(flatten)]
     config: ConfigArgs,
-    /// The [topics] block; needed if there are several
+    /// The [topics] block, or a topic of a pattern; needed if there are several
     #[arg(long, value_name = "NAME")]
     topic: Option<String>,
     /// Only this store
@@ -75,7 +75,7 @@ impl Offsets {
     pub(super) fn execute(self, shared: &Shared) -> anyhow::Result<ExitCode> {
         let Self::Set(set) = self;
         let site = shared.checked_site(&set.config, Access::Write)?;
-        let topic = pick_topic(&site.config, set.topic.as_deref())?;
+        let topic = &pick_one_topic(&site.config, set.topic.as_deref())?;
         let names = || topic.channels.iter().map(|channel| channel.store.name.as_str());
         if let Some(store) = set.store.as_deref().filter(|store| names().all(|name| name != *store)) {
             return Err(Invalid(vec![format!(
@@ -87,7 +87,8 @@ impl Offsets {
         }
         let source = Arc::new(Source::open(topic)?);
         let offsets = set.offsets(&source)?;
-        let shapes = site.prepare(topic)?.into_iter().enumerate();
+        let shapes = prepare(&site, &source)?.context("the topic has no message yet to make its tables from")?;
+        let shapes = shapes.into_iter().enumerate();
         let ledgers = site.ledgers(
             &source,
             shapes.filter(|(index, _)| {
@@ -110,7 +111,7 @@ impl Offsets {
                 writeln!(
                     io::stdout(),
                     "{}",
-                    serde_json::json!({ "topic": topic.name, "store": store, "partition": partition, "from": from, "to": to })
+                    serde_json::json!({ "topic": topic.label(), "store": store, "partition": partition, "from": from, "to": to })
                 )?;
             }
         } else {

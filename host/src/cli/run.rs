@@ -84,6 +84,8 @@ pub(super) fn print_summary(reports: &[Report], took: Duration) -> io::Result<()
             (counts.tombstones, "tombstones ignored"),
             (counts.filtered, "with no row"),
             (counts.header_lines, "header lines"),
+            (counts.unused_fields, "unused fields"),
+            (counts.added_columns, "columns added"),
         ];
         parts.extend(
             others.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{} {what}", grouped(*count))),

@@ -8,9 +8,8 @@ use clap::Args;
 use serde::Serialize;
 
 use super::output::print_table;
-use super::{ConfigArgs, Shared, failure_status, pick_topic};
+use super::{ConfigArgs, Shared, failure_status, pick_topic, sources};
 use crate::capability::Access;
-use crate::config::Topic;
 use crate::pipeline::{Site, Source};
 use crate::schema::Fault;
 
@@ -18,7 +17,7 @@ use crate::schema::Fault;
 pub struct Status {
     #[command(flatten)]
     config: ConfigArgs,
-    /// Only this [topics] block
+    /// Only this [topics] block, or this topic of a pattern
     #[arg(long, value_name = "NAME")]
     topic: Option<String>,
     /// Print one JSON object a line
@@ -44,9 +43,10 @@ impl Status {
         let site = shared.checked_site(&self.config, Access::Look)?;
         let only = self.topic.as_deref().map(|name| pick_topic(&site.config, Some(name))).transpose()?;
         let (mut lines, mut errors) = (Vec::new(), Vec::new());
-        for topic in site.config.topics.iter().filter(|topic| only.is_none_or(|only| only.name == topic.name)) {
-            if let Err(fault) = gather(&site, topic, &mut lines) {
-                eprintln!("error: topic {}: {fault}", topic.name);
+        let blocks = only.as_ref().map_or(&site.config.topics[..], std::slice::from_ref);
+        for (label, source) in blocks.iter().flat_map(|block| sources(&site, block)) {
+            if let Err(fault) = source.and_then(|source| gather(&site, &source, &mut lines)) {
+                eprintln!("error: topic {label}: {fault}");
                 errors.push(fault.into());
             }
         }
@@ -77,9 +77,9 @@ impl Status {
 }
 
 /// Adds a topic's lines. Fails afterwards if a run could not resume from those checkpoints.
-fn gather(site: &Site, topic: &Topic, lines: &mut Vec<Line>) -> Result<(), Fault> {
-    let source = Arc::new(Source::open(topic)?);
-    let (ledgers, partitions) = (site.existing_ledgers(&source)?, source.partitions()?);
+fn gather(site: &Site, source: &Arc<Source>, lines: &mut Vec<Line>) -> Result<(), Fault> {
+    let topic = &source.topic;
+    let (ledgers, partitions) = (site.existing_ledgers(source)?, source.partitions()?);
     let mut found = std::collections::BTreeMap::new();
     for ledger in &ledgers {
         found.extend(
@@ -91,7 +91,7 @@ fn gather(site: &Site, topic: &Topic, lines: &mut Vec<Line>) -> Result<(), Fault
         lines.extend(bounds.iter().map(|(&partition, bounds)| {
             let stored = found.get(&index).and_then(|(checkpoints, _)| Some(checkpoints.get(&partition)?.offset));
             Line {
-                topic: topic.name.clone(),
+                topic: topic.label().into(),
                 store: channel.store.name.clone(),
                 partition,
                 stored_offset: stored,

@@ -6,16 +6,17 @@ use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use clap::Args;
 use penstock_cast::json::write_string;
 
 use super::{ConfigArgs, Shared, pick_topic};
 use crate::capability::Access;
-use crate::config::Invalid;
+use crate::config::{Channel, Invalid, Topic};
 use crate::kafka::{Chunk, Record};
-use crate::pipeline::{Plan, Published, Publisher};
-use crate::schema::{Shape, Table};
+use crate::pipeline::{Plan, Published, Publisher, Site, StorePlan, declared};
+use crate::schema::{RowAction, Table};
 
 const CHUNK_BYTES: usize = 256 << 10;
 
@@ -35,6 +36,9 @@ pub struct Try {
     /// Split each message into key and value at this text; an empty value is then a tombstone
     #[arg(long, value_name = "TEXT", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     key_delimiter: Option<String>,
+    /// Print only the counts, and the seconds that decoding took
+    #[arg(long)]
+    summary: bool,
     /// Changes nothing: the output is always JSON
     #[arg(long, hide = true)]
     json: bool,
@@ -43,30 +47,78 @@ pub struct Try {
 impl Try {
     pub(super) fn execute(self, shared: &Shared) -> anyhow::Result<ExitCode> {
         let site = shared.site(&self.config, Access::Look)?;
-        let topic = pick_topic(&site.config, self.topic.as_deref())?;
-        let shapes = topic
-            .channels
-            .iter()
-            .map(|channel| site.declared_or_stored(&channel.store).map_err(|fault| Invalid(vec![fault.message])));
-        let plan = Arc::new(Plan::new(topic, shapes.collect::<Result<_, _>>()?, &site.registry)?);
-        let mut trial = Trial {
-            publisher: Publisher::new(plan.clone()),
-            plan,
-            chunk: Chunk::new(topic.broker_topic.as_str().into(), 0),
-            offset: 0,
-            unused: BTreeSet::new(),
-            filled: BTreeSet::new(),
-            out: BufWriter::new(io::stdout().lock()),
-        };
-        for path in &self.files {
-            self.read(path, &mut trial)?;
-        }
+        let mut trial = Trial::new(&site, self.topic.as_deref(), BufWriter::new(io::stdout().lock()))?;
+        (trial.key_delimiter, trial.summary) = (self.key_delimiter, self.summary.then(Summary::default));
+        self.files.iter().try_for_each(|path| trial.read(path, self.whole_file))?;
         trial.flush()?;
+        if let Some(summary) = &trial.summary {
+            writeln!(trial.out, "{}", serde_json::json!(summary))?;
+        }
         trial.warn();
         Ok(ExitCode::SUCCESS)
     }
+}
 
-    fn read(&self, path: &Path, trial: &mut Trial<impl Write>) -> anyhow::Result<()> {
+#[derive(Default, serde::Serialize)]
+struct Summary {
+    messages: usize,
+    rows: usize,
+    rejects: usize,
+    seconds: f64,
+}
+
+impl Summary {
+    fn add(&mut self, published: &Published, took: Duration) {
+        let is_good = |message: &&u32| published.flaws.binary_search_by_key(*message, |flaw| flaw.message).is_err();
+        for table in published.stores.iter().flat_map(|rows| rows.tables()) {
+            self.rows += (0..)
+                .zip(&table.messages)
+                .filter(|(row, message)| table.applies(*row, true) && is_good(message))
+                .count();
+        }
+        self.messages += published.chunk.len();
+        self.rejects += published.flaws.chunk_by(|one, other| one.message == other.message).count();
+        self.seconds += took.as_secs_f64();
+    }
+}
+
+pub(super) struct Trial<'a, W> {
+    site: &'a Site,
+    topic: Topic,
+    /// `None` until the first messages, if a store is to be made from their schema.
+    publisher: Option<Publisher>,
+    chunk: Chunk,
+    offset: i64,
+    unused: BTreeSet<String>,
+    /// Each store and column that some message has filled.
+    filled: BTreeSet<(usize, usize)>,
+    key_delimiter: Option<String>,
+    /// If there is one, no row is printed.
+    summary: Option<Summary>,
+    pub out: W,
+}
+
+impl<'a, W: Write> Trial<'a, W> {
+    pub fn new(site: &'a Site, topic: Option<&str>, out: W) -> Result<Self, Invalid> {
+        let topic = pick_topic(&site.config, topic)?;
+        let is_inferred = |channel: &Channel| {
+            channel.store.columns.is_empty() && site.settings(&channel.store).is_some_and(|settings| settings.creates)
+        };
+        Ok(Self {
+            site,
+            publisher: (!topic.channels.iter().any(is_inferred)).then(|| publisher(site, &topic)).transpose()?,
+            chunk: Chunk::new(topic.broker_topic.as_str().into(), 0),
+            topic,
+            offset: 0,
+            unused: BTreeSet::new(),
+            filled: BTreeSet::new(),
+            key_delimiter: None,
+            summary: None,
+            out,
+        })
+    }
+
+    pub fn read(&mut self, path: &Path, whole_file: bool) -> anyhow::Result<()> {
         let unreadable = |error: io::Error| Invalid(vec![format!("cannot read {}: {error}", path.display())]);
         let mut input: Box<dyn BufRead> = if path == "-" {
             Box::new(io::stdin().lock())
@@ -74,36 +126,23 @@ impl Try {
             Box::new(BufReader::new(File::open(path).map_err(unreadable)?))
         };
         let mut bytes = Vec::new();
-        if self.whole_file {
+        if whole_file {
             input.read_to_end(&mut bytes).map_err(unreadable)?;
-            return trial.push(&bytes, self.key_delimiter.as_deref());
+            return self.push(&bytes);
         }
         while input.read_until(b'\n', &mut bytes).map_err(unreadable)? > 0 {
             let line = bytes.strip_suffix(b"\n").unwrap_or(&bytes);
             let line = line.strip_suffix(b"\r").unwrap_or(line);
             if !line.strip_prefix(b"\xEF\xBB\xBF").unwrap_or(line).trim_ascii().is_empty() {
-                trial.push(line, self.key_delimiter.as_deref())?;
+                self.push(line)?;
             }
             bytes.clear();
         }
         Ok(())
     }
-}
 
-struct Trial<W> {
-    publisher: Publisher,
-    plan: Arc<Plan>,
-    chunk: Chunk,
-    offset: i64,
-    unused: BTreeSet<String>,
-    /// Each store and column that some message has filled.
-    filled: BTreeSet<(usize, usize)>,
-    out: W,
-}
-
-impl<W: Write> Trial<W> {
-    fn push(&mut self, message: &[u8], delimiter: Option<&str>) -> anyhow::Result<()> {
-        let split = delimiter.and_then(|delimiter| {
+    fn push(&mut self, message: &[u8]) -> anyhow::Result<()> {
+        let split = self.key_delimiter.as_deref().and_then(|delimiter| {
             let at = message.windows(delimiter.len()).position(|window| window == delimiter.as_bytes())?;
             Some(
                 [&message[..at], &message[at + delimiter.len()..]]
@@ -122,10 +161,19 @@ impl<W: Write> Trial<W> {
         if self.chunk.used_bytes() >= CHUNK_BYTES { self.flush() } else { Ok(()) }
     }
 
-    fn flush(&mut self) -> anyhow::Result<()> {
+    pub fn flush(&mut self) -> anyhow::Result<()> {
         let next = self.chunk.successor();
-        let published = self.publisher.publish(Arc::new(std::mem::replace(&mut self.chunk, next)))?;
-        self.out.write_all(render(&published, &self.plan).as_bytes())?;
+        let chunk = Arc::new(std::mem::replace(&mut self.chunk, next));
+        if self.publisher.is_none() {
+            let topic = declared(self.site, &self.topic, || Ok(chunk.clone()))?;
+            self.publisher = topic.map(|topic| publisher(self.site, &topic)).transpose()?;
+        }
+        let (Some(publisher), began) = (&mut self.publisher, Instant::now()) else { return Ok(()) };
+        let published = publisher.publish(chunk)?;
+        match &mut self.summary {
+            Some(summary) => summary.add(&published, began.elapsed()),
+            None => self.out.write_all(render(&published, &publisher.plan).as_bytes())?,
+        }
         self.unused.extend(published.unused_fields.iter().take(200usize.saturating_sub(self.unused.len())).cloned());
         for (store, rows) in published.stores.iter().enumerate() {
             let filled =
@@ -136,7 +184,7 @@ impl<W: Write> Trial<W> {
     }
 
     fn warn(&self) {
-        for (index, store) in self.plan.stores.iter().enumerate() {
+        for (index, store) in self.publisher.iter().flat_map(|publisher| &publisher.plan.stores).enumerate() {
             let gaps = store
                 .shape
                 .columns
@@ -157,6 +205,13 @@ impl<W: Write> Trial<W> {
     }
 }
 
+fn publisher(site: &Site, topic: &Topic) -> Result<Publisher, Invalid> {
+    let shape =
+        |channel: &Channel| site.declared_or_stored(&channel.store).map_err(|fault| Invalid(vec![fault.message]));
+    let shapes = topic.channels.iter().map(shape).collect::<Result<_, _>>()?;
+    Ok(Publisher::new(Arc::new(Plan::new(topic, shapes, &site.plugins(topic))?)))
+}
+
 /// One line for each row or reject, in the order of the messages, which are numbered from 1.
 fn render(published: &Published, plan: &Plan) -> String {
     let mut out = String::new();
@@ -168,30 +223,33 @@ fn render(published: &Published, plan: &Plan) -> String {
             continue;
         }
         for (store, rows) in plan.stores.iter().zip(&published.stores) {
-            for table in [&rows.values, &rows.tombstones] {
-                let bound = |message: u32| table.messages.partition_point(|&own| own < message);
-                for row in
-                    (bound(message)..bound(message + 1)).filter(|&row| table.applies(row, !store.shape.key.is_empty()))
-                {
-                    render_row(&store.store.name, &store.shape, store.store.keep_missing, (table, row), &mut out);
-                }
+            for table in rows.tables() {
+                let applying = table.rows_of(message).filter(|&row| table.applies(row, !store.identity.is_empty()));
+                applying.for_each(|row| render_row(store, table, row, &mut out));
             }
         }
     }
     out
 }
 
-fn render_row(store: &str, shape: &Shape, keep_missing: bool, (table, row): (&Table, usize), out: &mut String) {
+fn render_row(plan: &StorePlan, table: &Table, row: usize, out: &mut String) {
+    let (columns, action) = (&plan.shape.columns, table.action(row));
     out.push_str("{\"store\":");
-    write_string(store, out);
-    out.push_str(if table.deletes(row) { ",\"delete\":{" } else { ",\"row\":{" });
-    let is_shown = |index: &usize| match table.deletes(row) {
-        true => shape.key.contains(index),
-        false => !(table.columns[*index].is_absent(row) && (keep_missing || shape.columns[*index].has_default)),
+    write_string(&plan.store.name, out);
+    if action == RowAction::Truncate {
+        return out.push_str(",\"truncate\":true}\n");
+    }
+    out.push_str(if action == RowAction::Delete { ",\"delete\":{" } else { ",\"row\":{" });
+    let is_shown = |index: &usize| match action {
+        RowAction::Delete => plan.identity.contains(index),
+        _ => {
+            let may_keep = action == RowAction::Patch || plan.store.keep_missing || columns[*index].has_default;
+            !(may_keep && table.columns[*index].is_absent(row))
+        }
     };
-    for (place, index) in (0..shape.columns.len()).filter(is_shown).enumerate() {
+    for (place, index) in (0..columns.len()).filter(is_shown).enumerate() {
         out.extend((place > 0).then_some(','));
-        write_string(&shape.columns[index].name, out);
+        write_string(&columns[index].name, out);
         out.push(':');
         table.columns[index].write_json(row, out);
     }

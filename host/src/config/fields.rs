@@ -2,7 +2,7 @@
 
 use penstock_cast::{Round, Rules};
 
-use super::node::Node;
+use super::node::{Kind, Node};
 use super::read::Context;
 use super::section::{Section, nearest};
 use super::{Channel, FieldMapping, Metadata, Origin, units};
@@ -14,8 +14,35 @@ pub fn channel(mut section: Section<'_>, default_store: &str, context: &Context<
         store: context.store(&store, section.place()),
         root: section.parse("root", |text| wrong(parse_path(text))).unwrap_or_default(),
         explode: section.parse("explode", |text| wrong(parse_path(text))),
+        conditions: conditions(section.table("where").rest(), "", context),
         fields: section.table("fields").rest().into_iter().map(|(column, node)| field(column, node, context)).collect(),
     }
+}
+
+/// TOML reads `a.b = 1` as a table, which here is the path.
+fn conditions(entries: Vec<(&str, &Node)>, prefix: &str, context: &Context<'_>) -> Vec<(Origin, Vec<String>)> {
+    let mut found = Vec::new();
+    for (name, node) in entries {
+        let (path, complain) = (format!("{prefix}{name}"), |problem: String| context.problems.add(node.line, problem));
+        let values: Option<Vec<_>> = match &node.kind {
+            Kind::Table(inner) => {
+                found.extend(conditions(
+                    inner.iter().map(|(name, node)| (&**name, node)).collect(),
+                    &format!("{path}."),
+                    context,
+                ));
+                continue;
+            }
+            Kind::List(items) => items.iter().map(|item| item.scalar().map(str::to_owned)).collect(),
+            Kind::Text(text) | Kind::Literal(text) => Some(vec![text.clone()]),
+        };
+        match (origin(&path), values.filter(|values| !values.is_empty())) {
+            (Ok(origin), Some(values)) => found.push((origin, values)),
+            (Err(problem), _) => complain(problem),
+            (_, None) => complain(format!("in `where`, `{path}` needs a value or a list of values")),
+        }
+    }
+    found
 }
 
 fn wrong<T>(result: Result<T, String>) -> Result<T, String> {

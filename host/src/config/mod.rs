@@ -4,8 +4,11 @@ mod expand;
 mod fields;
 mod model;
 mod node;
+mod pattern;
 mod read;
+mod registry;
 mod section;
+mod stores;
 mod topics;
 mod units;
 
@@ -13,6 +16,8 @@ use std::fmt;
 use std::path::Path;
 
 pub use self::model::*;
+pub use self::pattern::Pattern;
+pub use self::read::target;
 pub use self::section::nearest;
 
 /// A config that cannot be used: one line for each thing that is wrong with it.

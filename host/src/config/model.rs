@@ -19,7 +19,7 @@ impl fmt::Display for Place {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Config {
     pub plugin_dir: Option<PathBuf>,
     pub memory_budget: usize,
@@ -53,6 +53,12 @@ pub struct Connection {
     pub sink: PluginUse,
     /// The deadline of each call to the store.
     pub timeout: Duration,
+    /// Whether a missing table is made from the messages' schema.
+    pub creates: bool,
+    /// Whether a new field gets a column.
+    pub evolves: bool,
+    /// The most columns that either gives a table.
+    pub max_columns: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -75,6 +81,12 @@ pub struct Store {
     pub key: Option<Vec<String>>,
     /// Whether a field that a message lacks keeps its stored value.
     pub keep_missing: bool,
+    /// Columns, as `replace-by`, `version` and `soft-delete` name them.
+    pub replace_by: Vec<String>,
+    pub version: Option<String>,
+    pub soft_delete: Option<String>,
+    /// Whether its name comes from a topic's, and has no block of its own.
+    pub is_derived: bool,
     pub options: Vec<Setting>,
 }
 
@@ -110,14 +122,34 @@ impl fmt::Debug for Properties {
     }
 }
 
+#[derive(Clone, PartialEq)]
+pub struct SchemaRegistry {
+    /// With no user or password, and no `/` at the end.
+    pub urls: Vec<String>,
+    pub headers: Vec<(&'static str, String)>,
+    /// PEM files: the trusted roots, and the client's certificate and key.
+    pub authority: Option<PathBuf>,
+    pub identity: Option<(PathBuf, PathBuf)>,
+}
+
+/// Leaves out the headers, which hold secrets.
+impl fmt::Debug for SchemaRegistry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.urls.fmt(f)
+    }
+}
+
 /// A `[topics]` block: one pipeline.
 #[derive(Clone, Debug)]
 pub struct Topic {
     pub name: String,
     pub place: Place,
+    /// Empty in a block with a pattern, until `for_topic` has filled it in.
     pub broker_topic: String,
+    pub pattern: Option<Arc<super::Pattern>>,
     pub group: String,
     pub properties: Properties,
+    pub schema_registry: Option<SchemaRegistry>,
     pub offset_reset: OffsetReset,
     /// By partition, where a store with no checkpoint starts.
     pub offsets: BTreeMap<i32, i64>,
@@ -142,11 +174,13 @@ pub struct Tuning {
 }
 
 /// How one store's columns are filled.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Channel {
     pub store: Store,
     pub root: Vec<Step>,
     pub explode: Option<Vec<Step>>,
+    /// A row is kept if each of these fields has one of its values.
+    pub conditions: Vec<(Origin, Vec<String>)>,
     pub fields: Vec<FieldMapping>,
 }
 
@@ -194,6 +228,13 @@ pub struct Setting {
     pub name: String,
     pub place: Place,
     pub value: SettingValue,
+}
+
+impl Setting {
+    /// One that the host gives, and no config line.
+    pub fn json(name: &str, value: impl Into<serde_json::Value>) -> Self {
+        Self { name: name.into(), place: Place::default(), value: SettingValue::Json(value.into().to_string()) }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -1,28 +1,22 @@
-//! Reads everything but the topics: connections, stores and plugins.
+//! Reads connections and plugins, and the top level.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::node::{Kind, Node};
-use super::section::{Problems, Section, nearest};
-use super::{
-    Config, Connection, DeclaredColumn, Place, PluginSettings, PluginUse, Setting, SettingValue, Store, Target, topics,
-    units,
-};
-
-/// The sink refuses longer names too, but only once it is connected.
-const POSTGRES_NAME_BYTES: usize = 63;
+use super::section::{Problems, Section};
+use super::{Config, Connection, PluginSettings, PluginUse, Setting, SettingValue, Store, Target, topics, units};
 
 /// What has been read by the time the topics are.
 pub struct Context<'a> {
     pub problems: &'a Problems,
-    folder: &'a Path,
+    pub folder: &'a Path,
     plugins: BTreeMap<String, PluginSettings>,
-    connections: Vec<Connection>,
+    pub connections: Vec<Connection>,
     /// Each connection's name, and its index in `connections`.
-    connection_names: Vec<(&'a str, usize)>,
-    stores: Vec<Store>,
+    pub connection_names: Vec<(&'a str, usize)>,
+    pub stores: Vec<Store>,
 }
 
 pub fn config(root: &Node, folder: &Path, problems: &Problems) -> Config {
@@ -73,21 +67,27 @@ impl<'a> Context<'a> {
     }
 
     pub fn settings(&self, entries: Vec<(&str, &Node)>) -> Vec<Setting> {
-        let setting = |(name, node): (&str, &Node)| {
-            let value = match &node.kind {
-                Kind::Text(text) => SettingValue::Text(text.clone()),
-                Kind::Table(entries) if entries.len() == 1 && entries[0].0 == "file" => {
-                    let path = self.folder.join(entries[0].1.scalar().unwrap_or_default());
-                    let bytes = std::fs::read(&path).map_err(|error| {
-                        self.problems.add(node.line, format!("cannot read {}: {error}", path.display()))
-                    });
-                    SettingValue::File(bytes.unwrap_or_default().into())
-                }
-                _ => SettingValue::Json(node.to_json()),
-            };
-            Setting { name: name.into(), place: self.problems.place(node.line), value }
+        let file = |node: &Node| match &node.kind {
+            Kind::Table(entries) if entries.len() == 1 && entries[0].0 == "file" => {
+                let path = self.folder.join(entries[0].1.scalar().unwrap_or_default());
+                let bytes = std::fs::read(&path)
+                    .map_err(|error| self.problems.add(node.line, format!("cannot read {}: {error}", path.display())));
+                Some(SettingValue::File(bytes.unwrap_or_default().into()))
+            }
+            _ => None,
         };
-        entries.into_iter().map(setting).collect()
+        let mut settings = Vec::new();
+        for (name, node) in entries {
+            let values = match &node.kind {
+                Kind::Text(text) => Some(vec![SettingValue::Text(text.clone())]),
+                Kind::List(items) if !items.is_empty() => items.iter().map(file).collect(),
+                _ => file(node).map(|value| vec![value]),
+            };
+            let setting = |value| Setting { name: name.into(), place: self.problems.place(node.line), value };
+            settings
+                .extend(values.unwrap_or_else(|| vec![SettingValue::Json(node.to_json())]).into_iter().map(setting));
+        }
+        settings
     }
 
     /// Reads `"NAME"` or `{ plugin = "NAME", OPTION = ... }`.
@@ -114,11 +114,9 @@ impl<'a> Context<'a> {
 
     /// Adds the options of the plugin's own block, where this use does not set them.
     pub fn with_shared_options(&self, mut usage: PluginUse) -> PluginUse {
-        for shared in self.plugins.get(&usage.name).map_or(&[][..], |settings| &settings.options) {
-            if usage.options.iter().all(|own| own.name != shared.name) {
-                usage.options.push(shared.clone());
-            }
-        }
+        let shared = self.plugins.get(&usage.name).map_or(&[][..], |settings| &settings.options).iter();
+        let unset: Vec<_> = shared.filter(|shared| usage.options.iter().all(|own| own.name != shared.name)).collect();
+        usage.options.extend(unset.into_iter().cloned());
         usage
     }
 
@@ -130,104 +128,34 @@ impl<'a> Context<'a> {
         let (scheme, target) = url.unwrap_or((String::new(), Target::Folder(PathBuf::new())));
         let sink = self.plugin_use(&mut section, "sink", &scheme);
         let timeout = section.parse("timeout", units::duration).unwrap_or(Duration::from_secs(60));
+        let switch = |on: &'static str| move |text: &str| units::choice(text, &[("none", false), (on, true)]);
+        let creates = section.parse("create", switch("from-schema")).unwrap_or(false);
+        let evolves = section.parse("evolve", switch("add-columns")).unwrap_or(false);
+        let max_columns = section.parse("max-columns", units::count).unwrap_or(500);
         // One writer serves a SQLite file, however many names the config has for it.
         let same_file = |other: &Connection| {
             matches!(target, Target::Sqlite(_)) && other.target == target && other.sink.name == sink.name
         };
         let index = self.connections.iter().position(same_file).unwrap_or_else(|| {
-            self.connections.push(Connection { name: name.into(), target, sink, timeout });
+            self.connections.push(Connection {
+                name: name.into(),
+                target,
+                sink,
+                timeout,
+                creates,
+                evolves,
+                max_columns,
+            });
             self.connections.len() - 1
         });
+        let shared = &self.connections[index];
+        if (shared.creates, shared.evolves) != (creates, evolves) {
+            section.complain(
+                "url",
+                format!("`{}` is the same file, so `create` and `evolve` must agree with it", shared.name),
+            );
+        }
         self.connection_names.push((name, index));
-    }
-
-    fn read_store(&self, name: &str, mut section: Section<'_>) -> Store {
-        let columns: Vec<_> =
-            section.table("columns").rest().into_iter().filter_map(|(name, node)| self.column(name, node)).collect();
-        let key = section.names("key").or_else(|| (!columns.is_empty()).then(Vec::new));
-        for part in key.iter().flatten().filter(|_| !columns.is_empty()) {
-            if columns.iter().all(|column| column.name != *part) {
-                let advice = nearest(part, columns.iter().map(|column| column.name.as_str()));
-                section.complain(
-                    "key",
-                    format!("`key` names `{part}`, which is not one of the store's `columns`; {advice}"),
-                );
-            }
-        }
-        let named = section.parse("connection", |wanted| {
-            match self.connection_names.iter().find(|(name, _)| *name == wanted) {
-                Some((_, index)) => Ok(*index),
-                None => Err(format!(
-                    "names `{wanted}`, which is not in [connections]; {}",
-                    nearest(wanted, self.connection_names.iter().map(|(name, _)| *name))
-                )),
-            }
-        });
-        let connection =
-            if section.node("connection").is_some() { named } else { self.only_connection(name, section.line) };
-        let table = section.text("table").unwrap_or_else(|| name.into());
-        if ["penstock_checkpoints", "penstock_rejects"].iter().any(|own| own.eq_ignore_ascii_case(&table)) {
-            section.complain("table", format!("{table} is Penstock's own table; choose another name"));
-        }
-        if connection.is_some_and(|index| matches!(self.connections[index].target, Target::Postgres(_))) {
-            let names = table
-                .split('.')
-                .map(|part| part.trim_matches('"'))
-                .chain(columns.iter().map(|column| column.name.as_str()));
-            for long in names.filter(|name| name.len() > POSTGRES_NAME_BYTES) {
-                section.complain(
-                    "columns",
-                    format!(
-                        "the name {long} is longer than PostgreSQL's limit of {POSTGRES_NAME_BYTES} bytes; shorten it"
-                    ),
-                );
-            }
-        }
-        Store {
-            name: name.into(),
-            place: section.place(),
-            connection,
-            table,
-            columns,
-            key,
-            keep_missing: section
-                .parse("missing", |text| units::choice(text, &[("null", false), ("keep", true)]))
-                .unwrap_or(false),
-            options: self.settings(section.table("options").rest()),
-        }
-    }
-
-    fn column(&self, name: &str, node: &Node) -> Option<DeclaredColumn> {
-        let words =
-            node.scalar().unwrap_or_default().to_ascii_lowercase().split_whitespace().collect::<Vec<_>>().join(" ");
-        let bare = words.strip_suffix(" not null");
-        let column_type = bare
-            .unwrap_or(&words)
-            .parse()
-            .map_err(|problem| self.problems.add(node.line, format!("column `{name}`: {problem}")));
-        Some(DeclaredColumn {
-            name: name.into(),
-            column_type: column_type.unwrap_or(crate::schema::Scalar::Text.into()),
-            required: bare.is_some(),
-        })
-    }
-
-    fn only_connection(&self, store: &str, line: usize) -> Option<usize> {
-        if self.connections.len() > 1 {
-            self.problems.add(line, format!("there are several connections, so [stores.{store}] needs a `connection`"));
-        }
-        (self.connections.len() == 1).then_some(0)
-    }
-
-    /// The store that a topic names. One with no block is a table that has to exist.
-    pub fn store(&self, name: &str, place: Place) -> Store {
-        self.stores.iter().find(|store| store.name == name).cloned().unwrap_or_else(|| Store {
-            name: name.into(),
-            connection: self.only_connection(name, place.line),
-            place,
-            table: name.into(),
-            ..Store::default()
-        })
     }
 }
 

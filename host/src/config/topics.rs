@@ -1,11 +1,13 @@
 //! Reads the `[topics]` blocks, with their sources and defaults.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::node::{Kind, Node};
+use super::pattern::group_numbers;
 use super::read::Context;
 use super::section::{Problems, Section, nearest};
-use super::{Channel, OffsetReset, OnError, Properties, Topic, Tuning, fields, units};
+use super::{Channel, OffsetReset, OnError, Pattern, PluginUse, Properties, Store, Topic, Tuning, fields, units};
 
 const CONSUMER_TUNING: &str = "messaging-topic-config-description";
 const CONTROLLER_TUNING: &str = "tx-controller-task-description";
@@ -41,6 +43,7 @@ fn topic(name: &str, mut section: Section<'_>, sources: &[(&str, Properties)], c
     let own = flatten(consumer.rest(), context.problems);
     let mut properties = source(&mut section, sources, &own);
     properties.0.extend(own.0);
+    let schema_registry = super::registry::take(&mut properties, context.folder, context.problems);
     let group = properties.0.remove("group.id").map_or_else(|| format!("penstock-{name}"), |(group, _)| group);
     let offset_reset = properties.0.remove("auto.offset.reset").and_then(|(text, place)| {
         use OffsetReset::{Earliest, Error, Latest};
@@ -64,31 +67,66 @@ fn topic(name: &str, mut section: Section<'_>, sources: &[(&str, Properties)], c
             .filter(|ratio| (0.0..=1.0).contains(ratio))
             .ok_or("must be a number from 0 to 1".into())
     };
-    let broker_topic = section.text("messaging-broker-topic").unwrap_or_else(|| name.into());
-    if broker_topic.len() > 249
-        || !broker_topic.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
-    {
-        section.complain(
-            "messaging-broker-topic",
-            format!("`{broker_topic}` cannot be a Kafka topic; set `messaging-broker-topic` to its name"),
-        );
+    let (broker_topic, pattern) = broker_topics(name, &mut section, context);
+    let channels = channels(name, &mut section, context);
+    for store in channels.iter().map(|channel| &channel.store) {
+        let groups = pattern.as_ref().map_or(0, |pattern| pattern.groups());
+        if let Some(number) = group_numbers(&store.name).find(|number| *number >= groups) {
+            section.complain(
+                "target-stores",
+                format!("store `{}` needs a `topic-pattern` with a group {number}", store.name),
+            );
+        }
     }
+    let deserializer = context.plugin_use(&mut section, "deserializer", "json");
+    // One event that is left out would make a copy wrong for good.
+    let usual_on_error = if deserializer.name.starts_with("debezium-") { OnError::Halt } else { OnError::Reject };
+    let key_deserializer = match (section.node("key-deserializer"), deserializer.name.as_str()) {
+        (None, name @ ("avro" | "debezium-avro" | "protobuf")) => {
+            // With none of the plugin's shared options, since a `schema` there is the values'.
+            PluginUse { name: name.into(), place: deserializer.place.clone(), options: Vec::new() }
+        }
+        _ => context.plugin_use(&mut section, "key-deserializer", "json"),
+    };
     Topic {
         name: name.into(),
         place: section.place(),
         broker_topic,
+        pattern,
         group,
         properties,
+        schema_registry,
         offset_reset: offset_reset.unwrap_or(OffsetReset::Earliest),
         offsets,
         columns: section.names("columns").unwrap_or_default(),
-        deserializer: context.plugin_use(&mut section, "deserializer", "json"),
-        key_deserializer: context.plugin_use(&mut section, "key-deserializer", "json"),
-        channels: channels(name, &mut section, context),
-        on_error: section.parse("on-error", |text| units::choice(text, &on_error)).unwrap_or(OnError::Reject),
+        deserializer,
+        key_deserializer,
+        channels,
+        on_error: section.parse("on-error", |text| units::choice(text, &on_error)).unwrap_or(usual_on_error),
         max_reject_ratio: section.parse("max-reject-ratio", ratio).unwrap_or(0.5),
         tuning: tuning(&mut section),
     }
+}
+
+fn broker_topics(block: &str, section: &mut Section<'_>, context: &Context<'_>) -> (String, Option<Arc<Pattern>>) {
+    let named = section.text("messaging-broker-topic");
+    if let Some(pattern) = section.parse("topic-pattern", |text| Pattern::new(text, &context.stores)) {
+        if named.is_some() {
+            section.complain(
+                "topic-pattern",
+                "`topic-pattern` and `messaging-broker-topic` both say what to read; keep one",
+            );
+        }
+        return (String::new(), Some(Arc::new(pattern)));
+    }
+    let name = named.unwrap_or_else(|| block.into());
+    if name.len() > 249 || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte)) {
+        section.complain(
+            "messaging-broker-topic",
+            format!("`{name}` cannot be a Kafka topic; set `messaging-broker-topic` to its name"),
+        );
+    }
+    (name, None)
 }
 
 /// Client properties may be dotted, dashed or nested. All come out dotted.
@@ -182,40 +220,47 @@ fn channels(topic: &str, section: &mut Section<'_>, context: &Context<'_>) -> Ve
     let targets = if targets.is_empty() && channels.is_empty() { vec![topic.into()] } else { targets };
     for name in targets {
         if channels.iter().all(|channel| channel.store.name != name) {
-            channels.push(Channel {
-                store: context.store(&name, section.place()),
-                root: Vec::new(),
-                explode: None,
-                fields: Vec::new(),
-            });
+            channels.push(Channel { store: context.store(&name, section.place()), ..Channel::default() });
         }
     }
     channels
 }
 
-/// Two blocks that read one broker topic would split its messages, or its checkpoints.
 fn check_pair(one: &Topic, other: &Topic, problems: &Problems) {
-    if one.broker_topic != other.broker_topic
-        || one.properties.get("bootstrap.servers") != other.properties.get("bootstrap.servers")
-    {
-        return;
+    let shared = [(one, other), (other, one)]
+        .into_iter()
+        .find(|(named, rival)| named.pattern.is_none() && rival.reads(&named.broker_topic));
+    let expanded = shared
+        .and_then(|(named, _)| one.for_topic(&named.broker_topic).ok().zip(other.for_topic(&named.broker_topic).ok()));
+    expanded
+        .and_then(|(one, other)| one.clash(&other))
+        .into_iter()
+        .for_each(|problem| problems.add(other.place.line, problem));
+}
+
+impl Topic {
+    /// Two blocks that read one broker topic would split its messages, or its checkpoints.
+    pub fn clash(&self, other: &Self) -> Option<String> {
+        if self.properties.get("bootstrap.servers") != other.properties.get("bootstrap.servers") {
+            return None;
+        }
+        let both = format!("[topics.{}] and [topics.{}] both read `{}`", self.name, other.name, self.broker_topic);
+        if self.group == other.group {
+            return Some(format!(
+                "{both} in group `{}`, so each would get half of it; give each its own `group-id`",
+                self.group
+            ));
+        }
+        let shared = self.channels.iter().find(|channel| other.fills(&channel.store))?;
+        Some(format!(
+            "{both} into the store `{}`, which has one checkpoint for it; give each its own store",
+            shared.store.name
+        ))
     }
-    let both = format!("[topics.{}] and [topics.{}] both read `{}`", one.name, other.name, one.broker_topic);
-    if one.group == other.group {
-        problems.add(
-            other.place.line,
-            format!("{both} in group `{}`, so each would get half of it; give each its own `group-id`", one.group),
-        );
-    }
-    let same_table =
-        |a: &Channel, b: &Channel| a.store.connection == b.store.connection && a.store.table == b.store.table;
-    if let Some(shared) = one.channels.iter().find(|a| other.channels.iter().any(|b| same_table(a, b))) {
-        problems.add(
-            other.place.line,
-            format!(
-                "{both} into the store `{}`, which has one checkpoint for it; give each its own store",
-                shared.store.name
-            ),
-        );
+
+    pub fn fills(&self, store: &Store) -> bool {
+        self.channels
+            .iter()
+            .any(|channel| channel.store.connection == store.connection && channel.store.table == store.table)
     }
 }

@@ -1,7 +1,8 @@
 use anyhow::{Result, ensure};
 
-use super::rig::{Rows, Subject};
-use crate::capability::SqlValue;
+use super::reader::Reader;
+use super::rig::{Rows, Skip, Subject};
+use crate::capability::{SqlValue, files_under};
 use crate::kafka::{Chunk, Record};
 use crate::pipeline::RejectRows;
 use crate::plugin::Reject;
@@ -25,6 +26,13 @@ pub const ALL: [Named; 11] = [
 
 fn by_id(version: Option<&str>) -> RowMatch {
     RowMatch { columns: vec!["id".into()], version: version.map(str::to_owned) }
+}
+
+/// The ways to add rows, each with whether its store has a key.
+fn writes(subject: &Subject) -> impl Iterator<Item = (bool, Action)> {
+    [(false, Action::Append), (true, Action::Upsert(by_id(None)))]
+        .into_iter()
+        .filter(|(keyed, _)| !(*keyed && subject.appends_only))
 }
 
 /// Each type's extremes and null, through an append and through an upsert.
@@ -58,7 +66,7 @@ fn types(subject: &Subject) -> Result<()> {
         ("list<timestamp>", [r#"["2024-03-01T12:00:00Z"]"#, "[]", "[null]"]),
     ];
     for (column_type, [one, two, three]) in CASES {
-        for (keyed, action) in [(false, Action::Append), (true, Action::Upsert(by_id(None)))] {
+        for (keyed, action) in writes(subject) {
             let rows: Rows<'_> = &[&["1", one], &["2", two], &["3", three], &["4", "NULL"]];
             let mut rig = subject.rig(&[("v", column_type)], keyed)?;
             rig.apply(&action, &["id", "v"], rows)
@@ -171,14 +179,15 @@ fn new_store(subject: &Subject) -> Result<()> {
     rig.apply(&Action::Append, &["id"], &[&["1"]])?;
     ensure!(rig.sink.prepare(&rig.store)? == rig.shape, "preparing a store again changed its shape");
     rig.expect(&[&["1"]])?;
-    rig.reader.execute(&format!("DROP TABLE {}", rig.store.table), &[])?;
+    rig.reader.drop_store(&rig.store)?;
     rig.sink.prepare(&rig.store)?;
     ensure!(rig.sink.checkpoints(&rig.shape.id)?.is_empty(), "a store that was made again kept its checkpoints");
     Ok(())
 }
 
 fn refused_rows(subject: &Subject) -> Result<()> {
-    for (keyed, action) in [(false, Action::Append), (true, Action::Upsert(by_id(None)))] {
+    ensure!(!subject.appends_only, Skip("a sink that only appends may leave the checks to the host"));
+    for (keyed, action) in writes(subject) {
         let mut rig = subject.rig(&[("a", "text not null")], keyed)?;
         let rows: Rows<'_> = &[&["1", "x"], &["2", "NULL"], &["3", "x"], &["4", "NULL"]];
         rig.begin()?;
@@ -222,10 +231,20 @@ fn rejects(subject: &Subject) -> Result<()> {
         } else {
             rig.sink.abort()?
         }
+        let sql = match &mut rig.reader {
+            Reader::Sql(sql) => sql,
+            Reader::Files(folder, _) => {
+                let kept = !files_under(&folder.join("penstock_rejects")).is_empty();
+                ensure!(
+                    kept == commits,
+                    "after the reject \"{reason}\", whether penstock_rejects has a file is {kept}"
+                );
+                continue;
+            }
+        };
         let stores = SqlValue::Text(format!("[\"{}\"]", rig.shape.id));
-        let found = rig
-            .reader
-            .query(r#"SELECT "offset", "key", value, reason FROM penstock_rejects WHERE stores = $1"#, &[stores])?;
+        let found =
+            sql.query(r#"SELECT "offset", "key", value, reason FROM penstock_rejects WHERE stores = $1"#, &[stores])?;
         let expected = commits.then(|| {
             vec![SqlValue::Integer(7), SqlValue::Null, SqlValue::Blob(b"\0\xff".into()), SqlValue::Text(reason.into())]
         });

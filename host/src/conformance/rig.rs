@@ -1,56 +1,50 @@
 //! Gives each check a new store, and reads it back by a connection of its own.
 
-use std::path::Path;
+use std::cell::Cell;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::capability::{Access, Grant, Sql, SqlValue};
-use crate::config::{Config, Connection, DeclaredColumn, Store};
+use super::reader::{Reader, Stored, canonical};
+use crate::capability::Access;
+use crate::config::{Connection, DeclaredColumn, Store, Target};
 use crate::plugin::{Kind, Plugin, Registry, Sink};
-use crate::schema::{
-    Action, Batch, Checked, Checkpoint, CheckpointMove, ColumnBuilder, ColumnType, Outcome, Refusal, Scalar, Shape,
-    Value,
-};
+use crate::schema::{Action, Batch, Checkpoint, CheckpointMove, ColumnBuilder, Outcome, Refusal, Shape, Value};
 
 /// Cells as text, where `NULL` is null.
 pub type Rows<'a> = &'a [&'a [&'a str]];
 
-pub struct Subject {
+/// Ends a check that does not apply.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Skip(pub &'static str);
+
+pub struct Subject<'a> {
+    registry: &'a Registry,
     plugin: Arc<Plugin>,
     connection: Connection,
+    /// A sink of files may refuse keys. One over SQL may not.
+    pub appends_only: bool,
+    pub note: Cell<Option<String>>,
 }
 
-impl Subject {
-    pub fn new(url: &str, plugin: Option<&Path>) -> Result<Self> {
-        let literal = |text: &str| toml::Value::from(text.replace("${", "$${")).to_string();
-        let mut text = format!("topics.unused = {{}}\nconnections.subject.url = {}\n", literal(url));
-        if let Some(name) = plugin.and_then(Path::file_stem) {
-            text += &format!("connections.subject.sink = {}\n", literal(&name.to_string_lossy()));
-        }
-        let mut config = Config::parse(&text, Path::new("conformance"))?;
-        config.plugin_dir = plugin
-            .map(|file| file.canonicalize().map(|file| file.with_file_name("")))
-            .transpose()
-            .context("cannot find the plugin")?;
-        let plugin = Registry::new(&config, None)?.get(&config.connections[0].sink, Kind::Sink)?;
-        let subject = Self { plugin, connection: config.connections.remove(0) };
-        subject.reader().map(|_| subject)
+impl<'a> Subject<'a> {
+    pub fn new(registry: &'a Registry, connection: Connection) -> Result<Self> {
+        let plugin = registry.get(&connection.sink, Kind::Sink)?;
+        let mut subject = Self { registry, plugin, connection, appends_only: false, note: Cell::default() };
+        Reader::open(&subject.connection, registry)?;
+        subject.appends_only =
+            matches!(subject.connection.target, Target::Folder(_)) && subject.rig(&[], true).is_err();
+        Ok(subject)
     }
 
     pub fn sink(&self) -> Result<Sink> {
         Ok(Sink::open(&self.plugin, &self.connection, Access::Write)?)
     }
 
-    fn reader(&self) -> Result<Box<dyn Sql>> {
-        match Grant::open(&self.connection, Access::Write)? {
-            Grant::Sql(sql) => Ok(sql),
-            _ => bail!("the checks read rows back with SQL, so they need a sqlite: or postgres:// URL"),
-        }
-    }
-
     /// A new store with one checkpoint, at offset 0. Its first column is `id`.
-    pub fn rig(&self, columns: &[(&str, &str)], keyed: bool) -> Result<Rig> {
+    pub fn rig(&self, columns: &[(&str, &str)], keyed: bool) -> Result<Rig<'_>> {
+        ensure!(!(keyed && self.appends_only), Skip("the sink only appends"));
         let declare = |&(name, spelled): &(&str, &str)| {
             let bare = spelled.strip_suffix(" not null");
             Ok(DeclaredColumn {
@@ -78,20 +72,21 @@ impl Subject {
             ..Checkpoint::default()
         };
         sink.claim(std::slice::from_ref(&at))?;
-        Ok(Rig { sink, reader: self.reader()?, store, shape, at })
+        Ok(Rig { sink, reader: Reader::open(&self.connection, self.registry)?, store, shape, at, note: &self.note })
     }
 }
 
-pub struct Rig {
+pub struct Rig<'a> {
     pub sink: Sink,
-    pub reader: Box<dyn Sql>,
+    pub reader: Reader<'a>,
     pub store: Store,
     pub shape: Shape,
     /// The checkpoint as last committed.
     pub at: Checkpoint,
+    note: &'a Cell<Option<String>>,
 }
 
-impl Rig {
+impl Rig<'_> {
     /// The move from the checkpoint to the next offset.
     pub fn step(&self) -> CheckpointMove {
         CheckpointMove {
@@ -148,28 +143,16 @@ impl Rig {
 
     /// Compares the committed rows, by `id`, and the checkpoint.
     pub fn expect(&mut self, rows: Rows<'_>) -> Result<()> {
-        let columns = &self.store.columns;
-        let select = |column: &DeclaredColumn| match self.reader.dialect() {
-            "postgres" if column.column_type == Scalar::Json.into() => format!("{}::text", column.name),
-            "postgres" if column.column_type != Scalar::Bytes.into() => format!("to_json({}) #>> '{{}}'", column.name),
-            _ => column.name.clone(),
-        };
-        let query = format!(
-            "SELECT {} FROM {} ORDER BY id",
-            columns.iter().map(select).collect::<Vec<_>>().join(", "),
-            self.store.table
-        );
-        let stored = |row: &Vec<SqlValue>| {
-            row.iter()
-                .zip(columns)
-                .map(|(value, column)| canonical(sql_value(value), column.column_type))
-                .collect::<Vec<_>>()
+        let Some(Stored { rows: found, has_nulls }) = self.reader.rows(&self.store)? else {
+            self.note.set(Some("only .csv and .jsonl files can be read back, so the rows were not compared".into()));
+            return self.expect_checkpoint();
         };
         let given = |row: &&[&str]| {
-            row.iter().zip(columns).map(|(text, column)| canonical(cell(text), column.column_type)).collect::<Vec<_>>()
+            let cells =
+                row.iter().zip(&self.store.columns).map(|(text, column)| canonical(cell(text), column.column_type));
+            cells.map(|cell| cell.filter(|text| has_nulls || !text.is_empty())).collect::<Vec<_>>()
         };
-        let (found, expected): (Vec<_>, Vec<_>) =
-            (self.reader.query(&query, &[])?.iter().map(stored).collect(), rows.iter().map(given).collect());
+        let expected: Vec<_> = rows.iter().map(given).collect();
         ensure!(found == expected, "the store holds {found:?}, not {expected:?}");
         self.expect_checkpoint()
     }
@@ -177,28 +160,4 @@ impl Rig {
 
 fn cell(text: &str) -> Value<'_> {
     if text == "NULL" { Value::Null } else { Value::Text(text) }
-}
-
-fn sql_value(value: &SqlValue) -> Value<'_> {
-    match value {
-        SqlValue::Null => Value::Null,
-        SqlValue::Integer(value) => Value::Int(*value),
-        SqlValue::Real(value) => Value::Float(*value),
-        SqlValue::Text(text) => Value::Text(text),
-        SqlValue::Blob(bytes) => Value::Bytes(bytes),
-    }
-}
-
-/// One spelling for each value, or the reason that it is none.
-fn canonical(value: Value<'_>, column_type: ColumnType) -> Option<String> {
-    let mut builder = ColumnBuilder::new(column_type, 1);
-    builder.push(value);
-    let Checked { column, mut faults } = builder.into();
-    let text = faults.pop().map(|(_, reason)| reason).or_else(|| column.text(0))?;
-    Some(
-        serde_json::from_str::<serde_json::Value>(&text)
-            .ok()
-            .filter(|_| column_type.scalar == Scalar::Json)
-            .map_or(text, |json| json.to_string()),
-    )
 }

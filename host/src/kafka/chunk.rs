@@ -147,6 +147,38 @@ impl Chunk {
             .map(|index| (self.headers.get(2 * index).unwrap_or_default(), self.headers.get(2 * index + 1)))
     }
 
+    /// The messages that have a value, or those that have a key.
+    pub fn having(&self, keys: bool) -> Vec<u32> {
+        let blobs = if keys { &self.keys } else { &self.values };
+        (0..self.len() as u32).filter(|&message| blobs.get(message as usize).is_some()).collect()
+    }
+
+    /// The messages of several chunks in one.
+    pub fn joined(chunks: &[Self]) -> Self {
+        Self::of(chunks.iter().flat_map(|chunk| (0..chunk.len()).map(move |message| (chunk, message))))
+    }
+
+    /// Copies of some chunks' messages, for trials. It has the last one's partition.
+    pub fn of<'a>(messages: impl Iterator<Item = (&'a Self, usize)>) -> Self {
+        let mut all = Self::default();
+        for (chunk, message) in messages {
+            (all.topic, all.partition) = (chunk.topic.clone(), chunk.partition);
+            let (headers, timestamp) = (&chunk.headers(message).collect::<Vec<_>>(), chunk.timestamp(message));
+            let (key, value) = (chunk.key(message), chunk.value(message));
+            all.push(&Record { offset: chunk.offsets[message], timestamp, key, value, headers });
+        }
+        all
+    }
+
+    pub fn value_bytes(&self, messages: &[u32]) -> usize {
+        messages.iter().map(|&message| self.value(message as usize).map_or(0, <[u8]>::len)).sum()
+    }
+
+    /// The value of the message's last header of this name, if it has one.
+    pub fn header(&self, message: usize, name: &str) -> Option<Option<&[u8]>> {
+        self.headers(message).filter(|(own, _)| *own == name.as_bytes()).last().map(|(_, value)| value)
+    }
+
     /// The keys or values of some messages end to end, with the offsets that bound them.
     pub fn flat(&self, messages: &[u32], keys: bool) -> (Vec<u32>, Vec<u8>) {
         let blobs = if keys { &self.keys } else { &self.values };

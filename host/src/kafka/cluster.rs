@@ -97,10 +97,13 @@ impl Cluster {
         }
     }
 
-    /// The names of the cluster's topics, as far as they can be had.
-    pub fn topic_names(&self) -> Vec<String> {
-        let metadata = self.client().ok().and_then(|client| client.fetch_metadata(None, TIMEOUT).ok());
-        metadata.map_or(Vec::new(), |metadata| metadata.topics().iter().map(|topic| topic.name().into()).collect())
+    /// The names of the cluster's topics, sorted.
+    pub fn topic_names(&self) -> Result<Vec<String>, Fault> {
+        let client = self.client()?;
+        let metadata = client.fetch_metadata(None, TIMEOUT).map_err(|error| self.unreachable(&client, error))?;
+        let mut names: Vec<String> = metadata.topics().iter().map(|topic| topic.name().into()).collect();
+        names.sort();
+        Ok(names)
     }
 
     pub fn bounds(&self, topic: &str, partitions: &[i32]) -> Result<BTreeMap<i32, Bounds>, Fault> {

@@ -3,6 +3,7 @@
 use std::ffi::{CStr, CString, c_void};
 use std::mem::ManuallyDrop;
 use std::ptr::{null, null_mut};
+use std::sync::Arc;
 use std::time::Duration;
 
 use rdkafka::Offset;
@@ -30,13 +31,17 @@ pub enum Fetched<'a> {
     Failed(Fault),
 }
 
+/// A topic's index in the fetcher's list, and a partition of it.
+pub type Partition = (usize, i32);
+
 pub struct Fetcher {
     client: ManuallyDrop<BaseConsumer<Quiet>>,
     /// Every partition's messages are forwarded here. The safe API yields one message a call, and
     /// its errors name no partition.
     queue: *mut sys::rd_kafka_queue_t,
-    topic: String,
-    started: Vec<i32>,
+    /// Only ever added to.
+    pub topics: Vec<Arc<str>>,
+    started: Vec<Partition>,
 }
 
 // SAFETY: librdkafka's queues may be used from any thread.
@@ -62,13 +67,13 @@ impl Fetcher {
             .map_err(creation_fault)?;
         // SAFETY: the handle is live, and `drop` destroys the queue before the client.
         let queue = unsafe { sys::rd_kafka_queue_new(client.client().native_ptr()) };
-        Ok(Self { client: ManuallyDrop::new(client), queue, topic: topic.broker_topic.clone(), started: Vec::new() })
+        Ok(Self { client: ManuallyDrop::new(client), queue, topics: Vec::new(), started: Vec::new() })
     }
 
     /// Reads a partition from an offset. Whatever was prefetched from it before is dropped.
-    pub fn start(&mut self, partition: i32, offset: i64) -> Result<(), Fault> {
-        self.stop(partition)?;
-        let name = CString::new(self.topic.as_str()).map_err(|error| Fault::halt(error.to_string()))?;
+    pub fn start(&mut self, (topic, partition): Partition, offset: i64) -> Result<(), Fault> {
+        self.stop((topic, partition))?;
+        let name = CString::new(&*self.topics[topic]).map_err(|error| Fault::halt(error.to_string()))?;
         // SAFETY: the handle and our queue are live. Destroying the partition's queue handle only
         // drops a reference; the forwarding stays.
         unsafe {
@@ -79,18 +84,18 @@ impl Fetcher {
             sys::rd_kafka_queue_forward(own, self.queue);
             sys::rd_kafka_queue_destroy(own);
         }
-        list(&self.topic, &[partition], Offset::Offset(offset))
+        list(&self.topics[topic], &[partition], Offset::Offset(offset))
             .and_then(|list| self.client.incremental_assign(&list))
             .map_err(assign_fault)?;
-        self.started.push(partition);
+        self.started.push((topic, partition));
         Ok(())
     }
 
-    pub fn stop(&mut self, partition: i32) -> Result<(), Fault> {
-        if self.started.extract_if(.., |started| *started == partition).count() == 0 {
+    pub fn stop(&mut self, (topic, partition): Partition) -> Result<(), Fault> {
+        if self.started.extract_if(.., |started| *started == (topic, partition)).count() == 0 {
             return Ok(());
         }
-        list(&self.topic, &[partition], Offset::Invalid)
+        list(&self.topics[topic], &[partition], Offset::Invalid)
             .and_then(|list| self.client.incremental_unassign(&list))
             .map_err(assign_fault)
     }
@@ -101,7 +106,7 @@ impl Fetcher {
     }
 
     /// Hands up to `most` items to `each`, with their partitions. Waits only if there are none.
-    pub fn read(&mut self, most: usize, wait: Duration, mut each: impl FnMut(i32, Fetched<'_>)) -> usize {
+    pub fn read(&mut self, most: usize, wait: Duration, mut each: impl FnMut(Partition, Fetched<'_>)) -> usize {
         let mut messages = [null_mut(); BATCH];
         // SAFETY: the array has room for the number asked for.
         let mut consume = |millis, most: usize| unsafe {
@@ -112,10 +117,19 @@ impl Fetcher {
             0 => consume(wait.as_millis() as i32, 1),
             count => count,
         };
+        let mut last = (null_mut(), None);
         for &message in &messages[..count] {
             // SAFETY: librdkafka gave us the message, and nothing borrowed from it outlives `deliver`.
+            // All of the batch's topic handles were alive at once, so equal addresses are one topic.
             unsafe {
-                deliver(message, &mut each);
+                let handle = (*message).rkt;
+                if handle != last.0 {
+                    let name = (!handle.is_null()).then(|| CStr::from_ptr(sys::rd_kafka_topic_name(handle)).to_bytes());
+                    last = (handle, self.topics.iter().position(|topic| Some(topic.as_bytes()) == name));
+                }
+                if let Some(topic) = last.1 {
+                    deliver(message, &mut |partition, fetched| each((topic, partition), fetched));
+                }
                 sys::rd_kafka_message_destroy(message);
             }
         }

@@ -14,10 +14,11 @@ use super::client::{OWN_COMMIT, Quiet, client_config, creation_fault, serve_even
 use crate::config::Topic;
 use crate::schema::Fault;
 
+/// Partitions that have been assigned, or else revoked, each with its topic.
 #[derive(Debug)]
-pub enum Rebalance {
-    Assigned(Vec<i32>),
-    Revoked(Vec<i32>),
+pub struct Rebalance {
+    pub assigned: bool,
+    pub partitions: Vec<(String, i32)>,
 }
 
 #[derive(Default)]
@@ -38,13 +39,9 @@ impl ClientContext for Context {
 
 impl ConsumerContext for Context {
     fn rebalance(&self, client: &BaseConsumer<Self>, code: RDKafkaRespErr, list: &mut TopicPartitionList) {
-        let partitions = list.elements().iter().map(|element| element.partition()).collect();
+        let partitions = list.elements().iter().map(|element| (element.topic().into(), element.partition())).collect();
         let assigning = code == RDKafkaRespErr::RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
-        self.rebalances.lock().push(if assigning {
-            Rebalance::Assigned(partitions)
-        } else {
-            Rebalance::Revoked(partitions)
-        });
+        self.rebalances.lock().push(Rebalance { assigned: assigning, partitions });
         // An empty list answers the rebalance without making this client fetch.
         let none = TopicPartitionList::new();
         let answered = match (client.rebalance_protocol(), assigning) {
@@ -61,13 +58,12 @@ impl ConsumerContext for Context {
 
 pub struct Member {
     client: BaseConsumer<Context>,
-    topic: String,
     group: String,
 }
 
 impl Member {
     /// `index` tells the consumers of one pipeline apart.
-    pub fn join(topic: &Topic, index: usize) -> Result<Self, Fault> {
+    pub fn new(topic: &Topic, index: usize) -> Result<Self, Fault> {
         // A killed process holds its partitions for a whole session, so that is short.
         let session: u64 =
             topic.properties.get("session.timeout.ms").and_then(|text| text.parse().ok()).unwrap_or(10_000);
@@ -88,10 +84,12 @@ impl Member {
         }
         let client: BaseConsumer<Context> =
             config.set("group.id", &topic.group).create_with_context(Context::default()).map_err(creation_fault)?;
-        client
-            .subscribe(&[&topic.broker_topic])
-            .map_err(|error| Fault::halt(format!("cannot join group {}: {error}", topic.group)))?;
-        Ok(Self { client, topic: topic.broker_topic.clone(), group: topic.group.clone() })
+        Ok(Self { client, group: topic.group.clone() })
+    }
+
+    /// Joins the group for these topics, in place of any earlier ones.
+    pub fn subscribe(&self, topics: &[&str]) -> Result<(), Fault> {
+        self.client.subscribe(topics).map_err(|error| Fault::halt(format!("cannot join group {}: {error}", self.group)))
     }
 
     /// Keeps the membership alive, and returns what has changed. An error will not pass.
@@ -122,10 +120,10 @@ impl Member {
     }
 
     /// Tells the group how far the stores are, for lag monitors. Nothing depends on it arriving.
-    pub fn report(&self, offsets: &[(i32, i64)]) {
+    pub fn report(&self, topic: &str, offsets: &[(i32, i64)]) {
         let mut list = TopicPartitionList::new();
         for &(partition, offset) in offsets {
-            let mut element = list.add_partition(&self.topic, partition);
+            let mut element = list.add_partition(topic, partition);
             element.set_metadata(OWN_COMMIT);
             element.set_offset(Offset::Offset(offset)).ok();
         }

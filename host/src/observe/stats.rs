@@ -15,6 +15,9 @@ pub struct Counts {
     /// Messages that gave no row.
     pub filtered: u64,
     pub header_lines: u64,
+    /// Distinct source fields that no column takes.
+    pub unused_fields: u64,
+    pub added_columns: u64,
 }
 
 impl std::ops::AddAssign for Counts {
@@ -27,6 +30,8 @@ impl std::ops::AddAssign for Counts {
         self.tombstones += other.tombstones;
         self.filtered += other.filtered;
         self.header_lines += other.header_lines;
+        self.unused_fields += other.unused_fields;
+        self.added_columns += other.added_columns;
     }
 }
 
@@ -35,6 +40,8 @@ impl std::ops::AddAssign for Counts {
 pub struct Stats {
     pub name: String,
     pub counts: Mutex<Counts>,
+    /// Those that have been counted and logged.
+    pub unused_fields: Mutex<std::collections::BTreeSet<String>>,
     /// Offsets between the checkpoints and the end of the topic, once known.
     pub lag: Mutex<Option<u64>>,
 }

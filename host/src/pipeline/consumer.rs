@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 
 use super::controller::{Piece, Seek};
-use super::driver::Input;
+use super::crew::{Input, News};
 use super::memory::{Gauge, Lease};
 use crate::config::Topic;
-use crate::kafka::{Chunk, Fetched, Fetcher, Member, Rebalance};
+use crate::kafka::{Chunk, Fetched, Fetcher, Member, Partition, Rebalance};
 use crate::observe::Throttle;
 use crate::schema::{Fault, FaultKind};
 
@@ -19,16 +19,19 @@ const LINGER: Duration = Duration::from_millis(10);
 /// How long the thread goes without looking at its orders and its group.
 const TURN: Duration = Duration::from_millis(20);
 
-/// The consumer leaves the group when its orders end.
+/// The consumer leaves the group when its orders end. A topic goes by its stream's index.
 pub enum Order {
+    /// Every stream's topic, and whether to ask the group for its partitions.
+    Subscribe(Vec<(Arc<str>, bool)>),
     /// Read from `offset`, and up to `end` if there is one.
     Read {
+        stream: usize,
         seek: Seek,
         offset: i64,
         end: Option<i64>,
     },
-    Hold(i32),
-    Report(Vec<(i32, i64)>),
+    Hold(Partition),
+    Report(usize, Vec<(i32, i64)>),
     /// Hand over what has been fetched, and fetch no more.
     Drain,
 }
@@ -36,6 +39,7 @@ pub enum Order {
 pub type Queued = Piece<(Arc<Chunk>, Lease)>;
 
 struct Reading {
+    stream: usize,
     seek: Seek,
     /// The offsets that `chunk` covers.
     from: i64,
@@ -46,16 +50,16 @@ struct Reading {
 
 /// The open chunk of each partition.
 struct Cutter {
-    readings: BTreeMap<i32, Reading>,
+    readings: BTreeMap<Partition, Reading>,
     gauge: Arc<Gauge>,
     inputs: Sender<Input>,
     /// Partitions whose fetching is to stop.
-    ended: Vec<i32>,
+    ended: Vec<Partition>,
 }
 
 impl Cutter {
     #[inline]
-    fn take(&mut self, partition: i32, fetched: Fetched<'_>) {
+    fn take(&mut self, partition: Partition, fetched: Fetched<'_>) {
         let Some(reading) = self.readings.get_mut(&partition) else { return };
         let shares = &self.gauge.shares;
         match fetched {
@@ -69,17 +73,17 @@ impl Cutter {
             }
             Fetched::Record(_) => reading.next = reading.end,
             Fetched::End(offset) => reading.next = reading.next.max(offset.min(reading.end)),
-            Fetched::OutOfRange | Fetched::Failed(_) => return self.end(partition, Input::Interrupted),
+            Fetched::OutOfRange | Fetched::Failed(_) => return self.end(partition, News::Interrupted),
         }
         if reading.next >= reading.end {
-            self.end(partition, Input::ReachedEnd);
+            self.end(partition, News::ReachedEnd);
         }
     }
 
-    fn end(&mut self, partition: i32, why: fn(Seek) -> Input) {
+    fn end(&mut self, partition: Partition, why: fn(Seek) -> News) {
         if let Some(mut reading) = self.readings.remove(&partition) {
             reading.cut(&self.gauge, &self.inputs);
-            self.inputs.send(why(reading.seek)).ok();
+            self.inputs.send(Input::For(reading.stream, why(reading.seek))).ok();
             self.ended.push(partition);
         }
     }
@@ -109,13 +113,13 @@ impl Reading {
         let (messages, bytes) = (chunk.len(), chunk.bytes());
         let payload = (Arc::new(chunk), gauge.lease(messages, bytes));
         let from = std::mem::replace(&mut self.from, self.next);
-        inputs.send(Input::Fetched(Piece { seek: self.seek, from, next: self.next, messages, bytes, payload })).ok();
+        let piece = Piece { seek: self.seek, from, next: self.next, messages, bytes, payload };
+        inputs.send(Input::Fetched(self.stream, piece)).ok();
     }
 }
 
 pub struct Consumer {
     index: usize,
-    topic: Arc<str>,
     member: Member,
     fetcher: Fetcher,
     cutter: Cutter,
@@ -124,12 +128,11 @@ pub struct Consumer {
 }
 
 impl Consumer {
-    pub fn join(topic: &Topic, index: usize, gauge: Arc<Gauge>, inputs: Sender<Input>) -> Result<Self, Fault> {
+    pub fn new(topic: &Topic, index: usize, gauge: Arc<Gauge>, inputs: Sender<Input>) -> Result<Self, Fault> {
         Ok(Self {
             index,
-            topic: topic.broker_topic.as_str().into(),
             fetcher: Fetcher::new(topic, gauge.shares.prefetch)?,
-            member: Member::join(topic, index)?,
+            member: Member::new(topic, index)?,
             cutter: Cutter { readings: BTreeMap::new(), gauge, inputs, ended: Vec::new() },
             draining: false,
             warnings: Throttle::new(1, Duration::from_secs(30)),
@@ -162,22 +165,27 @@ impl Consumer {
     fn obey(&mut self, order: Order) -> Result<(), Fault> {
         match order {
             Order::Read { .. } if self.draining => {}
-            Order::Read { seek, offset, end: Some(end) } if offset >= end => {
-                drop(self.cutter.inputs.send(Input::ReachedEnd(seek)))
+            Order::Read { stream, seek, offset, end: Some(end) } if offset >= end => {
+                drop(self.cutter.inputs.send(Input::For(stream, News::ReachedEnd(seek))))
             }
-            Order::Read { seek, offset, end } => {
-                let chunk = Chunk::new(self.topic.clone(), seek.partition);
-                self.cutter.readings.insert(
-                    seek.partition,
-                    Reading { seek, from: offset, next: offset, end: end.unwrap_or(i64::MAX), chunk },
-                );
-                self.fetcher.start(seek.partition, offset)?;
+            Order::Read { stream, seek, offset, end } => {
+                let (chunk, end) =
+                    (Chunk::new(self.fetcher.topics[stream].clone(), seek.partition), end.unwrap_or(i64::MAX));
+                self.cutter
+                    .readings
+                    .insert((stream, seek.partition), Reading { stream, seek, from: offset, next: offset, end, chunk });
+                self.fetcher.start((stream, seek.partition), offset)?;
+            }
+            Order::Subscribe(topics) => {
+                self.fetcher.topics = topics.iter().map(|(name, _)| name.clone()).collect();
+                let wanted: Vec<_> = topics.iter().filter(|(_, wanted)| *wanted).map(|(name, _)| &**name).collect();
+                self.member.subscribe(&wanted)?;
             }
             Order::Hold(partition) => {
                 self.cutter.readings.remove(&partition);
                 self.fetcher.stop(partition)?;
             }
-            Order::Report(offsets) => self.member.report(&offsets),
+            Order::Report(stream, offsets) => self.member.report(&self.fetcher.topics[stream], &offsets),
             Order::Drain => {
                 self.draining = true;
                 self.cutter.cut_all();
@@ -189,11 +197,19 @@ impl Consumer {
 
     fn follow_group(&mut self) -> Result<(), Fault> {
         self.fetcher.serve_events();
-        for rebalance in self.member.poll()? {
-            if let Rebalance::Revoked(partitions) = &rebalance {
-                partitions.iter().try_for_each(|&partition| self.obey(Order::Hold(partition)))?;
+        for Rebalance { assigned, partitions } in self.member.poll()? {
+            let mut by_stream: BTreeMap<usize, Vec<i32>> = BTreeMap::new();
+            for (name, partition) in partitions {
+                let Some(stream) = self.fetcher.topics.iter().position(|topic| **topic == name) else { continue };
+                by_stream.entry(stream).or_default().push(partition);
+                if !assigned {
+                    self.obey(Order::Hold((stream, partition)))?;
+                }
             }
-            self.cutter.inputs.send(Input::Rebalanced(self.index, rebalance)).ok();
+            for (stream, partitions) in by_stream {
+                let news = if assigned { News::Assigned } else { News::Revoked };
+                self.cutter.inputs.send(Input::For(stream, news(self.index, partitions))).ok();
+            }
         }
         Ok(())
     }
@@ -210,18 +226,17 @@ impl Consumer {
             self.cutter.cut_all();
             return Ok(());
         }
-        let mut halt = None;
         if room > 0 {
             self.fetcher.read(room, wait, |partition, fetched| match fetched {
                 // The client tries again by itself.
                 Fetched::Failed(fault) if fault.kind == FaultKind::Retry => {
                     if self.warnings.allows() {
-                        tracing::warn!("fetching from topic {}: {fault}", self.topic);
+                        tracing::warn!("fetching: {fault}");
                     }
                 }
                 Fetched::Failed(fault) => {
                     self.cutter.take(partition, Fetched::Failed(fault.clone()));
-                    halt = Some(fault);
+                    self.cutter.inputs.send(Input::For(partition.0, News::Halt(fault.into()))).ok();
                 }
                 fetched => self.cutter.take(partition, fetched),
             });
@@ -229,7 +244,6 @@ impl Consumer {
         if open.is_none() {
             *opened = Instant::now();
         }
-        self.cutter.ended.drain(..).try_for_each(|partition| self.fetcher.stop(partition))?;
-        halt.map_or(Ok(()), Err)
+        self.cutter.ended.drain(..).try_for_each(|partition| self.fetcher.stop(partition))
     }
 }

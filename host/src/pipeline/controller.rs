@@ -184,6 +184,16 @@ impl<P: Clone> Controller<P> {
         }
     }
 
+    /// Starts the numbers of its readings after those of a controller that it replaces.
+    pub fn numbering_from(self, seeks: u64) -> Self {
+        Self { seeks, ..self }
+    }
+
+    /// The most that any lane has gathered for its next transaction.
+    pub fn pending_bytes(&self) -> usize {
+        self.lanes.iter().filter(|lane| !lane.flushing).map(|lane| lane.bytes).max().unwrap_or(0)
+    }
+
     pub fn step(&mut self, now: Millis, event: Event<P>, out: &mut Vec<Command<P>>) {
         match event {
             Event::Assigned(partitions) => partitions.into_iter().for_each(|partition| self.restart(partition, out)),

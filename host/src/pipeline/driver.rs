@@ -1,396 +1,295 @@
-//! A pipeline's own thread: feeds the controller, and passes its commands to the other threads.
+//! A `[topics]` block's own thread: finds its topics, and shares its consumers and publishers among them.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender, unbounded};
 
 use super::consumer::{Consumer, Order, Queued};
-use super::controller::{Command, Controller, Event, Limits, Piece, Positions, Seek};
-use super::lane::{Answer, Job, Lane, Payload};
+use super::controller::{Event, Limits, Piece};
+use super::crew::{Crew, Decoded, Input, News, Task, spawn, task};
+use super::evolution::review;
 use super::memory::{Gauge, Shares};
-use super::plan::Plan;
 use super::publisher::Publisher;
+use super::run::{Roster, RunOptions};
+use super::site::Site;
+use super::source::broker_topics;
+use super::stream::{Entry, RETRY_AFTER, START_PATIENCE, Stream};
 use crate::config::Topic;
-use crate::kafka::Rebalance;
-use crate::observe::{Stats, Throttle};
+use crate::kafka::Cluster;
 use crate::schema::{Fault, FaultKind};
 
 const WATCH_EVERY: Duration = Duration::from_secs(2);
-const STOP_DEADLINE: Duration = Duration::from_secs(25);
+const DISCOVER_EVERY: Duration = Duration::from_secs(5);
+const DRAIN_DEADLINE: Duration = Duration::from_secs(15);
 const LEAVE_DEADLINE: Duration = Duration::from_secs(3);
+/// Each holds plugin instances, so topics beyond so many take turns with them.
+const IDLE_PUBLISHERS: usize = 12;
 
-/// Work for the pool of publisher threads.
-pub type Task = Box<dyn FnOnce() + Send>;
-
-pub enum Input {
-    /// From the consumer with this index.
-    Rebalanced(usize, Rebalance),
-    Fetched(Queued),
-    Interrupted(Seek),
-    ReachedEnd(Seek),
-    Drained,
-    Published(Box<Publisher>, Seek, Result<Piece<Payload>, Fault>),
-    /// From the lane with this index.
-    Answered(usize, Answer),
-    Halt(Fault),
-    Stop,
-}
-
-/// A pipeline that is ready to run.
-pub struct Launch {
-    pub topic: Topic,
-    pub plan: Arc<Plan>,
-    /// Each with the checkpoints that it found.
-    pub lanes: Vec<(Lane, Positions)>,
-    pub ends: BTreeMap<i32, i64>,
-    pub until_caught_up: bool,
-    pub budget: usize,
-    pub stats: Arc<Stats>,
-    pub pool: Sender<Task>,
-}
-
-struct LaneHandle {
-    jobs: Sender<Job>,
-    /// By partition, the lowest checkpoint of its stores, whoever owns the partition.
-    stored: BTreeMap<i32, i64>,
-    watching: bool,
-}
-
-struct Stopping {
-    deadline: Instant,
-    undrained: usize,
-}
-
-struct Driver {
-    controller: Controller<Payload>,
-    began: Instant,
-    inputs: Sender<Input>,
-    consumers: Vec<Sender<Order>>,
-    lanes: Vec<LaneHandle>,
-    /// The consumer of each partition.
-    owners: BTreeMap<i32, usize>,
-    /// The owned partitions that have not been read to their fixed end.
-    unfinished: BTreeSet<i32>,
-    fixed_ends: Option<BTreeMap<i32, i64>>,
-    live_ends: BTreeMap<i32, i64>,
-    queue: VecDeque<Queued>,
-    idle_publishers: Vec<Publisher>,
-    busy_publishers: usize,
+pub struct Driver {
+    block: Topic,
+    options: RunOptions,
+    crew: Crew,
+    roster: Roster,
     pool: Sender<Task>,
-    stats: Arc<Stats>,
-    stopping: Option<Stopping>,
-    halt: Option<Fault>,
-    warnings: Throttle,
-    notices: Throttle,
-}
-
-/// Runs until it is told to stop, catches up or halts.
-pub fn drive(launch: Launch, inputs: &Sender<Input>, received: &Receiver<Input>) -> Result<(), Fault> {
-    let Launch { topic, plan, lanes, ends, until_caught_up, budget, stats, pool } = launch;
-    let tuning = topic.tuning;
-    let gauge = Gauge::new(Shares::new(budget, &tuning));
-    let limits = Limits {
-        drain_messages: tuning.max_tx_drain_size,
-        drain_bytes: gauge.shares.transaction,
-        drain_time: tuning.max_tx_drain_time_ms,
-    };
-    let mut driver = Driver {
-        controller: Controller::new(limits, lanes.len(), 0),
-        began: Instant::now(),
-        inputs: inputs.clone(),
-        consumers: Vec::new(),
-        lanes: lanes
-            .into_iter()
-            .enumerate()
-            .map(|(index, (lane, found))| spawn_lane(index, lane, &found, inputs.clone()))
-            .collect(),
-        owners: BTreeMap::new(),
-        unfinished: BTreeSet::new(),
-        fixed_ends: until_caught_up.then(|| ends.clone()),
-        live_ends: ends,
-        queue: VecDeque::new(),
-        idle_publishers: (0..tuning.num_publishers).map(|_| Publisher::new(plan.clone())).collect(),
-        busy_publishers: 0,
-        pool,
-        stats,
-        stopping: None,
-        halt: None,
-        warnings: Throttle::new(3, Duration::from_secs(30)),
-        notices: Throttle::new(1, Duration::from_secs(30)),
-    };
-    driver.show_lag();
-    if driver.is_caught_up() {
-        return Ok(());
-    }
-    let (alive, all_left) = unbounded::<()>();
-    for index in 0..tuning.num_consumers {
-        let consumer = Consumer::join(&topic, index, gauge.clone(), inputs.clone())?;
-        let ((orders, received), alive) = (unbounded(), alive.clone());
-        driver.consumers.push(orders);
-        spawn("consumer", move || {
-            consumer.run(&received);
-            drop(alive);
-        });
-    }
-    let result = driver.run(received);
-    drop((driver, alive));
-    // Leaving the group lets others take over at once, but needs a broker that answers.
-    all_left.recv_timeout(LEAVE_DEADLINE).ok();
-    result
-}
-
-/// A thread whose log lines say which topic they are about.
-pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) {
-    let span = tracing::Span::current();
-    std::thread::Builder::new()
-        .name(name.into())
-        .spawn(move || span.in_scope(work))
-        .expect("the system can start a thread");
-}
-
-fn spawn_lane(index: usize, mut lane: Lane, found: &Positions, inputs: Sender<Input>) -> LaneHandle {
-    let (jobs, received) = unbounded();
-    spawn("lane", move || received.iter().for_each(|job| drop(inputs.send(Input::Answered(index, lane.serve(job))))));
-    let mut handle = LaneHandle { jobs, stored: BTreeMap::new(), watching: false };
-    handle.note(found);
-    handle
-}
-
-impl LaneHandle {
-    fn note(&mut self, positions: &Positions) {
-        self.stored.extend(
-            positions
-                .iter()
-                .filter_map(|(&partition, all)| Some((partition, all.iter().map(|position| position.offset).min()?))),
-        );
-    }
+    gauge: Arc<Gauge>,
+    streams: Vec<Stream>,
+    /// When to list the cluster's topics next. `None` while that is being done, or never will be.
+    discover_at: Option<Instant>,
+    has_discovered: bool,
+    /// For each stream, whether the group was last asked for its partitions.
+    subscribed: Vec<bool>,
+    queue: VecDeque<(usize, Queued)>,
+    /// The one used longest ago comes first.
+    idle_publishers: VecDeque<Publisher>,
+    busy_publishers: usize,
+    /// Once asked to stop: the consumers that may still hand over chunks, and when to stop waiting.
+    draining: Option<(usize, Instant)>,
+    /// Each consumer holds a copy until it has left the group.
+    alive: (Sender<()>, Receiver<()>),
 }
 
 impl Driver {
-    fn run(&mut self, received: &Receiver<Input>) -> Result<(), Fault> {
+    pub fn new(
+        site: &Arc<Site>,
+        block: &Topic,
+        options: RunOptions,
+        roster: Roster,
+        pool: Sender<Task>,
+        inputs: Sender<Input>,
+    ) -> Self {
+        let gauge = Gauge::new(Shares::new(site.config.memory_budget / site.config.topics.len(), &block.tuning));
+        let limits = Limits {
+            drain_messages: block.tuning.max_tx_drain_size,
+            drain_bytes: gauge.shares.transaction,
+            drain_time: block.tuning.max_tx_drain_time_ms,
+        };
+        let (site, cluster, began) = (site.clone(), Arc::new(Cluster::new(block)), Instant::now());
+        Self {
+            block: block.clone(),
+            options,
+            crew: Crew { site, cluster, limits, began, inputs, consumers: Vec::new(), workers: BTreeMap::new() },
+            roster,
+            pool,
+            gauge,
+            streams: Vec::new(),
+            discover_at: Some(began),
+            has_discovered: false,
+            subscribed: Vec::new(),
+            queue: VecDeque::new(),
+            idle_publishers: VecDeque::new(),
+            busy_publishers: 0,
+            draining: None,
+            alive: unbounded(),
+        }
+    }
+
+    /// Runs until it is told to stop, or every topic has caught up or halted.
+    pub fn run(mut self, received: &Receiver<Input>) {
         let mut next_watch = Instant::now() + WATCH_EVERY;
+        let goes_on = self.block.pattern.is_some() && !self.options.until_caught_up;
         loop {
-            let due =
-                self.controller.deadline().and_then(|millis| self.began.checked_add(Duration::from_millis(millis)));
-            match received.recv_deadline(due.map_or(next_watch, |due| due.min(next_watch))) {
-                Ok(input) => self.handle(input),
-                Err(_) => self.step(Event::Tick),
+            self.advance();
+            let is_over = self.draining.is_some() || self.has_discovered && !goes_on;
+            if is_over && self.streams.iter().all(Stream::has_ended) {
+                break;
+            }
+            let due = self.streams.iter().filter_map(|stream| stream.deadline(&self.crew)).chain(self.discover_at);
+            if let Ok(input) = received.recv_deadline(due.fold(next_watch, Instant::min)) {
+                self.handle(input);
             }
             if Instant::now() >= next_watch {
                 next_watch = Instant::now() + WATCH_EVERY;
-                self.explain_waiting();
-                for lane in self.lanes.iter_mut().filter(|lane| !lane.watching && self.stopping.is_none()) {
-                    lane.watching = lane.jobs.send(Job::Watch).is_ok();
-                }
-            }
-            self.dispatch();
-            let all_decoded = self.queue.is_empty() && self.busy_publishers == 0;
-            if all_decoded && matches!(self.stopping, Some(Stopping { undrained: 0, .. })) && self.finish() {
-                return self.halt.take().map_or(Ok(()), Err);
-            }
-            match &self.stopping {
-                Some(stopping) if Instant::now() >= stopping.deadline => {
-                    let late = format!(
-                        "gave up waiting for the last commit after {STOP_DEADLINE:?}; the next run resumes from the checkpoints"
-                    );
-                    return Err(self.halt.take().unwrap_or_else(|| Fault::halt(late)));
-                }
-                None if self.fixed_ends.is_some() && self.unfinished.is_empty() && all_decoded => {
-                    self.step(Event::Flush)
-                }
-                _ => {}
+                self.each(Stream::watch);
             }
         }
+        let all_left = self.alive.1.clone();
+        drop(self);
+        // Leaving the group lets others take over at once, but needs a broker that answers.
+        all_left.recv_timeout(LEAVE_DEADLINE).ok();
     }
 
-    /// With nothing of its own left to load, a run that is to catch up would otherwise wait in silence.
-    fn explain_waiting(&self) {
-        let waits = self.fixed_ends.is_some() && self.unfinished.is_empty() && self.controller.is_idle();
-        if waits && self.stopping.is_none() && self.notices.allows() {
-            tracing::info!("waiting for other members of the group to load their partitions, or to time out");
-        }
+    fn each(&mut self, mut act: impl FnMut(&mut Stream, &mut Crew)) {
+        (0..self.streams.len()).for_each(|index| self.with(index, &mut act));
     }
 
-    /// Commits what is left, and says whether that is done.
-    fn finish(&mut self) -> bool {
-        self.step(Event::Stop);
-        self.controller.is_idle()
+    fn with(&mut self, index: usize, act: impl FnOnce(&mut Stream, &mut Crew)) {
+        let stream = &mut self.streams[index];
+        stream.span.clone().in_scope(|| act(stream, &mut self.crew));
     }
 
     fn handle(&mut self, input: Input) {
         match input {
-            Input::Rebalanced(consumer, rebalance) => self.rebalance(consumer, rebalance),
-            Input::Fetched(queued) => self.queue.push_back(queued),
-            Input::Interrupted(seek) => self.step(Event::Interrupted(vec![seek])),
-            Input::ReachedEnd(seek) if self.controller.is_current(seek) => {
-                self.unfinished.remove(&seek.partition);
+            Input::Discovered(found) => self.discovered(found),
+            Input::Fetched(stream, queued) => {
+                self.streams[stream].queued += 1;
+                self.queue.push_back((stream, queued));
             }
-            Input::ReachedEnd(_) => {}
-            Input::Drained => self.stopping.iter_mut().for_each(|stopping| stopping.undrained -= 1),
-            Input::Published(publisher, seek, result) => {
-                self.idle_publishers.push(*publisher);
+            Input::Published(stream, publisher, seek, result) => {
                 self.busy_publishers -= 1;
-                match result {
-                    Ok(piece) => self.step(Event::Decoded(piece)),
-                    Err(fault) if fault.kind == FaultKind::Retry => self.retry(&fault, Event::Interrupted(vec![seek])),
-                    Err(fault) => self.handle(Input::Halt(fault)),
-                }
+                // After a fault, the instances may have named new fields that nobody has heard of.
+                self.idle_publishers.extend(result.is_ok().then_some(*publisher));
+                self.with(stream, |stream, crew| stream.published(seek, result, crew));
+                self.relieve();
             }
-            Input::Answered(lane, answer) => self.answered(lane, answer),
-            Input::Halt(fault) => {
-                self.halt.get_or_insert(fault);
-                self.queue.clear();
-                self.stop();
-            }
+            Input::For(stream, news) => self.with(stream, |stream, crew| stream.hear(news, crew)),
+            Input::Drained => self.draining.iter_mut().for_each(|(consumers, _)| *consumers -= 1),
+            Input::Reloaded => self.each(Stream::follow_plugins),
+            Input::Halt(fault) => self.halt(&fault),
             Input::Stop => self.stop(),
         }
     }
 
-    fn rebalance(&mut self, consumer: usize, rebalance: Rebalance) {
-        match rebalance {
-            Rebalance::Assigned(partitions) if partitions.is_empty() => {}
-            Rebalance::Assigned(partitions) => {
-                tracing::info!("assigned partitions {partitions:?}");
-                self.owners.extend(partitions.iter().map(|&partition| (partition, consumer)));
-                self.step(Event::Assigned(partitions));
-            }
-            Rebalance::Revoked(mut partitions) => {
-                // Another of this pipeline's consumers may have reported gaining them first.
-                partitions.retain(|partition| self.owners.get(partition) == Some(&consumer));
-                tracing::info!("revoked partitions {partitions:?}");
-                self.owners.retain(|partition, _| !partitions.contains(partition));
-                self.unfinished.retain(|partition| !partitions.contains(partition));
-                // An order to read may have crossed the consumer's report.
-                partitions.iter().for_each(|&partition| _ = self.consumers[consumer].send(Order::Hold(partition)));
-                self.step(Event::Revoked(partitions));
-            }
-        }
-    }
-
-    fn answered(&mut self, lane: usize, answer: Answer) {
-        let handle = &mut self.lanes[lane];
-        handle.watching &= !matches!(answer, Answer::Watched(_));
-        match answer {
-            Answer::Loaded(seeks, Ok(positions)) => {
-                handle.note(&positions);
-                self.step(Event::Loaded { lane, seeks, positions });
-            }
-            Answer::Committed(Ok(Some(positions))) => {
-                handle.note(&positions);
-                self.step(Event::Committed { lane });
-            }
-            Answer::Committed(Ok(None)) => {
-                tracing::info!(
-                    "a checkpoint was moved by another process, so this transaction is undone and reading resumes from there"
-                );
-                self.step(Event::CommitFailed { lane });
-            }
-            Answer::Watched(Ok((positions, ends))) => {
-                handle.note(&positions);
-                self.live_ends = ends;
-                self.step(Event::Observed { lane, positions });
-            }
-            Answer::Loaded(seeks, Err(fault)) if fault.kind == FaultKind::Retry => {
-                self.retry(&fault, Event::Interrupted(seeks))
-            }
-            Answer::Committed(Err(fault)) if fault.kind == FaultKind::Retry => {
-                self.retry(&fault, Event::CommitFailed { lane })
-            }
-            Answer::Watched(Err(fault)) if fault.kind == FaultKind::Retry => self.retry(&fault, Event::Tick),
-            Answer::Loaded(_, Err(fault)) | Answer::Committed(Err(fault)) | Answer::Watched(Err(fault)) => {
-                self.step(Event::Halted { lane });
-                self.handle(Input::Halt(fault));
-            }
-        }
-        self.show_lag();
-        if self.is_caught_up() {
-            self.stop();
-        }
-    }
-
-    fn retry(&mut self, fault: &Fault, event: Event<Payload>) {
-        if self.warnings.allows() {
-            tracing::warn!("{fault}; trying again from the checkpoints");
-        }
-        self.step(event);
-    }
-
     fn stop(&mut self) {
-        if self.stopping.is_none() {
-            self.stopping =
-                Some(Stopping { deadline: Instant::now() + STOP_DEADLINE, undrained: self.consumers.len() });
-            self.consumers.iter().for_each(|consumer| drop(consumer.send(Order::Drain)));
+        if self.draining.is_none() {
+            (self.draining, self.discover_at) =
+                (Some((self.crew.consumers.len(), Instant::now() + DRAIN_DEADLINE)), None);
+            self.crew.tell_all(|| Order::Drain);
         }
     }
 
-    fn step(&mut self, event: Event<Payload>) {
-        let mut commands = Vec::new();
-        self.controller.step(self.began.elapsed().as_millis() as u64, event, &mut commands);
-        for command in commands {
-            match command {
-                Command::Load { lane, seeks } => drop(self.lanes[lane].jobs.send(Job::Load(seeks))),
-                Command::Commit { lane, transaction } => drop(self.lanes[lane].jobs.send(Job::Commit(transaction))),
-                Command::Read { seek, offset } => {
-                    let end = self.fixed_ends.as_ref().map(|ends| ends.get(&seek.partition).copied().unwrap_or(0));
-                    self.consumers[self.owners[&seek.partition]].send(Order::Read { seek, offset, end }).ok();
-                }
-                Command::Hold(partition) => {
-                    self.unfinished.insert(partition);
-                    self.consumers.iter().for_each(|consumer| drop(consumer.send(Order::Hold(partition))));
-                }
-                Command::Report(offsets) => {
-                    for (index, consumer) in self.consumers.iter().enumerate() {
-                        let own: Vec<_> = offsets
-                            .iter()
-                            .copied()
-                            .filter(|(partition, _)| self.owners.get(partition) == Some(&index))
-                            .collect();
-                        (!own.is_empty()).then(|| consumer.send(Order::Report(own)));
-                    }
-                }
+    /// A fault of the whole block.
+    fn halt(&mut self, fault: &Fault) {
+        if self.streams.iter().all(Stream::has_ended) {
+            self.roster.add(self.block.clone()).fail(fault.clone().into());
+        }
+        self.each(|stream, crew| stream.hear(News::Halt(fault.clone().into()), crew));
+        self.stop();
+    }
+
+    fn discovered(&mut self, found: Result<Vec<String>, Fault>) {
+        let (at_start, pattern) = (!self.has_discovered, self.block.pattern.clone());
+        let names = match found {
+            _ if self.draining.is_some() => return,
+            Ok(names) => names,
+            Err(fault) if fault.kind != FaultKind::Retry || at_start && self.crew.began.elapsed() > START_PATIENCE => {
+                return self.halt(&fault);
             }
+            // Once running, the streams report a broker that is down.
+            Err(_) => {
+                return self.discover_at = Some(Instant::now() + if at_start { RETRY_AFTER } else { DISCOVER_EVERY });
+            }
+        };
+        self.has_discovered = true;
+        self.discover_at =
+            (pattern.is_some() && !self.options.until_caught_up).then(|| Instant::now() + DISCOVER_EVERY);
+        if let Some(pattern) = pattern.filter(|_| at_start && names.is_empty()) {
+            let problem = format!("no topic matches `{}`; a `topic-pattern` must match the whole name", pattern.text);
+            return if self.options.until_caught_up {
+                self.halt(&Fault::halt(problem))
+            } else {
+                tracing::warn!("{problem}")
+            };
+        }
+        for name in names {
+            if self.streams.iter().any(|stream| stream.entry.topic.broker_topic == name) {
+                continue;
+            }
+            let topic = self.crew.site.topic(&self.block, &name);
+            let entry =
+                self.roster.add(topic.clone().unwrap_or_else(|_| Topic { broker_topic: name, ..self.block.clone() }));
+            self.streams.push(Stream::new(self.streams.len(), entry, self.options, at_start));
+            if let Err(fault) = topic {
+                self.with(self.streams.len() - 1, |stream, crew| stream.hear(News::Halt(fault.into()), crew));
+            }
+        }
+    }
+
+    /// Does all that is due.
+    fn advance(&mut self) {
+        if self.discover_at.take_if(|when| Instant::now() >= *when).is_some() {
+            let (block, cluster) = (self.block.clone(), self.crew.cluster.clone());
+            self.crew.ask(None, move || Input::Discovered(broker_topics(&block, &cluster)));
+        }
+        self.dispatch();
+        if let Some((consumers, deadline)) = self.draining {
+            let is_late = Instant::now() >= deadline;
+            self.each(|stream, crew| {
+                if consumers + stream.queued == 0 || is_late {
+                    stream.end(crew);
+                }
+            });
+        }
+        self.each(Stream::advance);
+        if let Err(fault) = self.subscribe() {
+            self.halt(&fault);
+        }
+    }
+
+    /// Joins the group once some stream flows, and leaves the partitions of halted ones to others.
+    fn subscribe(&mut self) -> Result<(), Fault> {
+        let wanted = || self.streams.iter().map(|stream| !stream.has_ended() || stream.entry.halt.lock().is_none());
+        if self.draining.is_some()
+            || wanted().eq(self.subscribed.iter().copied())
+            || self.streams.iter().all(|stream| stream.flow().is_none())
+        {
+            return Ok(());
+        }
+        self.subscribed = wanted().collect();
+        for index in self.crew.consumers.len()..self.block.tuning.num_consumers {
+            let consumer = Consumer::new(&self.block, index, self.gauge.clone(), self.crew.inputs.clone())?;
+            let ((orders, received), alive, span) = (unbounded(), self.alive.0.clone(), tracing::Span::current());
+            self.crew.consumers.push(orders);
+            spawn("consumer", move || {
+                span.in_scope(|| consumer.run(&received));
+                drop(alive);
+            });
+        }
+        let names = || self.streams.iter().map(|stream| stream.entry.topic.broker_topic.as_str().into());
+        self.crew.tell_all(|| Order::Subscribe(names().zip(self.subscribed.iter().copied()).collect()));
+        Ok(())
+    }
+
+    /// The streams share one transaction's worth of memory, so the fullest commits when that is used up.
+    fn relieve(&mut self) {
+        let pending =
+            || self.streams.iter().map(|stream| stream.flow().map_or(0, |flow| flow.controller.pending_bytes()));
+        if self.streams.len() > 1
+            && pending().sum::<usize>() >= self.crew.limits.drain_bytes
+            && let Some((fullest, _)) = pending().enumerate().max_by_key(|(_, bytes)| *bytes)
+        {
+            self.with(fullest, |stream, crew| stream.step(Event::Flush, crew));
         }
     }
 
     /// Hands queued chunks to the pool, at most `num-publishers` at a time.
     fn dispatch(&mut self) {
-        while let Some(Piece { seek, from, next, messages, payload: (chunk, mut lease), .. }) =
-            self.queue.pop_front_if(|_| !self.idle_publishers.is_empty())
-        {
-            let Some(mut publisher) =
-                self.idle_publishers.pop_if(|_| self.controller.is_current(seek) && self.halt.is_none())
-            else {
-                continue;
-            };
-            let (inputs, span) = (self.inputs.clone(), tracing::Span::current());
-            self.busy_publishers += 1;
-            let task = move || {
-                let result = span.in_scope(|| publisher.publish(chunk)).map(|published| {
-                    let bytes = published.bytes();
-                    lease.decoded(bytes);
-                    Piece { seek, from, next, messages, bytes, payload: Arc::new((published, lease)) }
-                });
-                inputs.send(Input::Published(Box::new(publisher), seek, result)).ok();
-            };
-            self.pool.send(Box::new(task)).ok();
+        let most = self.block.tuning.num_publishers;
+        while let Some((index, queued)) = self.queue.pop_front_if(|_| self.busy_publishers < most) {
+            let stream = &mut self.streams[index];
+            stream.queued -= 1;
+            let Some(flow) = stream.flow().filter(|flow| flow.controller.is_current(queued.seek)) else { continue };
+            let fitting = self.idle_publishers.iter().rposition(|publisher| Arc::ptr_eq(&publisher.plan, &flow.plan));
+            let publisher = fitting
+                .and_then(|at| self.idle_publishers.remove(at))
+                .unwrap_or_else(|| Publisher::new(flow.plan.clone()));
+            (stream.busy, self.busy_publishers) = (stream.busy + 1, self.busy_publishers + 1);
+            let (site, entry) = (self.crew.site.clone(), stream.entry.clone());
+            let work = move || publish(&site, &entry, index, publisher, queued);
+            self.pool.send(stream.span.in_scope(|| task(&self.crew.inputs, work))).ok();
         }
-    }
-
-    fn behind(&self, ends: &BTreeMap<i32, i64>) -> u64 {
-        let lag = |(partition, end): (&i32, &i64)| {
-            self.lanes.iter().map(|lane| end - lane.stored.get(partition).unwrap_or(&0)).max().unwrap_or(0)
+        let is_in_use = |publisher: &Publisher| {
+            self.streams.iter().filter_map(Stream::flow).any(|flow| Arc::ptr_eq(&publisher.plan, &flow.plan))
         };
-        ends.iter().map(|entry| lag(entry).max(0) as u64).sum()
+        self.idle_publishers.retain(is_in_use);
+        self.idle_publishers.drain(..self.idle_publishers.len().saturating_sub(IDLE_PUBLISHERS.max(most)));
     }
+}
 
-    /// Every partition counts, also those that other processes own.
-    fn is_caught_up(&self) -> bool {
-        self.fixed_ends.as_ref().is_some_and(|ends| self.behind(ends) == 0)
-    }
-
-    fn show_lag(&self) {
-        *self.stats.lag.lock() = Some(self.behind(&self.live_ends));
-    }
+/// Runs on a thread of the pool.
+fn publish(site: &Site, entry: &Entry, stream: usize, mut publisher: Publisher, queued: Queued) -> Input {
+    let Piece { seek, from, next, messages, payload: (chunk, mut lease), .. } = queued;
+    let result = publisher.publish(chunk).and_then(|mut published| {
+        if let additions @ [_, ..] = &review(site, &mut publisher, &mut published)?[..] {
+            return Ok(Decoded::Needs(additions.into()));
+        }
+        if site.config.plugin_dir.is_some() && published.flaws.len() < messages {
+            *entry.sample.lock() = Some(published.chunk.clone());
+        }
+        let bytes = published.bytes();
+        lease.decoded(bytes);
+        Ok(Decoded::Piece(Piece { seek, from, next, messages, bytes, payload: Arc::new((published, lease)) }))
+    });
+    Input::Published(stream, Box::new(publisher), seek, result)
 }

@@ -1,6 +1,9 @@
 //! Fills one store's columns from decoded fields, keys, metadata and field parsers, and checks them.
 
-use super::plan::{Input, Omit, StorePlan};
+use penstock_cast::Temporal;
+use penstock_cast::time::Unit;
+
+use super::plan::{Condition, Input, Omit, StorePlan};
 use super::publisher::Flaw;
 use crate::config::Metadata;
 use crate::kafka::Chunk;
@@ -18,9 +21,18 @@ pub struct Filler<'a> {
     pub flaws: &'a mut Vec<Flaw>,
 }
 
+/// What a table's rows are.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Values,
+    Tombstones,
+    /// Each says which rows its message replaces.
+    Scopes,
+}
+
 /// What the rows of one table are filled from.
 struct Sources<'a> {
-    messages: &'a [u32],
+    table: &'a Table,
     fields: &'a [Checked],
     keys: Option<&'a DecodedTable>,
 }
@@ -31,6 +43,7 @@ impl Filler<'_> {
             message,
             store: Some(self.index),
             reject: Reject { field: field.map(str::to_owned), reason },
+            halts: false,
         });
     }
 
@@ -49,58 +62,154 @@ impl Filler<'_> {
             );
         }
         decoded.actions = vec![RowAction::Delete; decoded.messages.len()];
-        self.fill(decoded, None, true)
+        self.fill(decoded, None, Role::Tombstones)
     }
 
-    pub fn fill(
+    /// A row that deletes for each message that gave `values` none, and is meant for this store.
+    /// The rows that a message does give say for themselves what they replace.
+    pub fn fill_scopes(
         &mut self,
-        decoded: DecodedTable,
+        mut decoded: DecodedTable,
         keys: Option<&DecodedTable>,
-        is_tombstone: bool,
+        values: &Table,
     ) -> Result<Table, Fault> {
+        let lacks_array = |row| self.plan.array_probe.is_some_and(|probe| decoded.columns[probe].column.is_absent(row));
+        let action = |(row, &message): (usize, &u32)| match decoded.actions.get(row) {
+            _ if values.rows_of(message).any(|row| values.applies(row, true)) => RowAction::Skip,
+            Some(RowAction::Patch) if lacks_array(row) => RowAction::Skip,
+            None | Some(RowAction::Write) if self.plan.store.keep_missing && lacks_array(row) => RowAction::Skip,
+            Some(RowAction::Delete) => RowAction::Delete,
+            // `where` does not apply to a delete, so it becomes one only afterwards.
+            _ => RowAction::Write,
+        };
+        decoded.actions = decoded.messages.iter().enumerate().map(action).collect();
+        let mut table = self.fill(decoded, keys, Role::Scopes)?;
+        table
+            .actions
+            .iter_mut()
+            .filter(|action| **action == RowAction::Write)
+            .for_each(|action| *action = RowAction::Delete);
+        Ok(table)
+    }
+
+    pub fn fill(&mut self, decoded: DecodedTable, keys: Option<&DecodedTable>, role: Role) -> Result<Table, Fault> {
         let DecodedTable { messages, actions, columns: fields } = decoded;
-        if !is_tombstone && !fields.is_empty() && fields.iter().all(|field| field.column.absent_count() > 0) {
-            for row in (0..messages.len()).filter(|&row| fields.iter().all(|field| field.column.is_absent(row))) {
-                let wanted = self.plan.source_fields.join(", ");
-                self.blame(
-                    messages[row],
-                    None,
-                    format!(
-                        "the message has none of the fields of store `{}` ({wanted}); map them with `from`",
-                        self.plan.store.name
-                    ),
-                );
-            }
+        let (mut table, store) = (Table { columns: Vec::new(), messages, actions }, self.plan);
+        let mut filtered = Vec::new();
+        for condition in &store.conditions {
+            self.apply(condition, &Sources { table: &table, fields: &fields, keys }, role, &mut filtered)?;
         }
-        let (sources, store) = (Sources { messages: &messages, fields: &fields, keys }, self.plan);
-        let mut table = Table { columns: Vec::new(), messages: Vec::new(), actions };
+        filtered.drain(..).for_each(|row| table.set_action(row, RowAction::Skip));
+        if role == Role::Values {
+            self.check_rows(&table, &fields);
+        }
         let mut all_faults = Vec::new();
         for (index, (plan, stored)) in store.columns.iter().zip(&store.shape.columns).enumerate() {
-            let (input, in_key) =
-                (if is_tombstone { &plan.tombstone } else { &plan.value }, store.shape.key.contains(&index));
-            let mut filtered = Vec::new();
+            let input = match role {
+                Role::Values => &plan.value,
+                Role::Tombstones => &plan.tombstone,
+                Role::Scopes => &plan.scope,
+            };
+            let sources = Sources { table: &table, fields: &fields, keys };
             let Checked { column, mut faults } =
                 self.column(input, stored.column_type, &plan.cast, &sources, &mut filtered)?;
             stored.limits.iter().for_each(|limit| limit.check(&column, &mut faults));
-            if (in_key || stored.required) && column.null_count() > 0 {
-                let fault = |row| Some((row as u32, null_fault(&column, row, plan.omit, in_key, is_tombstone)?.into()));
-                faults.extend((0..messages.len()).filter_map(fault));
+            if let Some(need) = self.need(index).filter(|_| column.null_count() > 0) {
+                let fault =
+                    |row| Some((row as u32, null_fault(&column, row, table.action(row), plan.omit, need, role)?));
+                faults.extend((0..table.rows()).filter_map(fault));
             }
-            // A row that deletes needs only its key.
-            faults.retain(|(row, _)| in_key || !table.deletes(*row as usize));
-            filtered.retain(|row| in_key || !table.deletes(*row));
-            for row in filtered {
-                table.actions.resize(messages.len(), RowAction::Write);
-                table.actions[row] = RowAction::Skip;
-            }
+            // A row that deletes needs only what identifies it.
+            let matters = |row: usize| match table.action(row) {
+                RowAction::Truncate => false,
+                action => store.identity.contains(&index) || action != RowAction::Delete && role != Role::Scopes,
+            };
+            faults.retain(|(row, _)| matters(*row as usize));
+            filtered.retain(|row| matters(*row));
+            filtered.drain(..).for_each(|row| table.set_action(row, RowAction::Skip));
             all_faults.extend(faults.into_iter().map(|(row, reason)| (row as usize, &stored.name, reason)));
             table.columns.push(column);
         }
         for (row, column, reason) in all_faults.into_iter().filter(|(row, ..)| table.applies(*row, true)) {
-            let reason = if is_tombstone { format!("in the tombstone's key: {reason}") } else { reason };
-            self.blame(messages[row], Some(column), reason);
+            let reason = if role == Role::Tombstones { format!("in the tombstone's key: {reason}") } else { reason };
+            self.blame(table.messages[row], Some(column), reason);
         }
-        Ok(Table { messages, ..table })
+        Ok(table)
+    }
+
+    /// Why a column cannot be null, if it cannot.
+    fn need(&self, column: usize) -> Option<&'static str> {
+        match self.plan {
+            plan if plan.shape.key.contains(&column) => Some(IN_KEY),
+            plan if plan.identity.contains(&column) => Some("part of `replace-by`"),
+            plan if plan.version == Some(column) => Some("the store's `version`"),
+            plan => plan.shape.columns[column].required.then_some("`not null`"),
+        }
+    }
+
+    /// Adds to `filtered` the rows that do not meet the condition.
+    fn apply(
+        &mut self,
+        condition: &Condition,
+        sources: &Sources<'_>,
+        role: Role,
+        filtered: &mut Vec<usize>,
+    ) -> Result<(), Fault> {
+        let inputs = match role {
+            Role::Values => &condition.value[..],
+            Role::Tombstones => std::slice::from_ref(&condition.tombstone),
+            Role::Scopes => std::slice::from_ref(&condition.scope),
+        };
+        let mut columns = Vec::new();
+        for input in inputs {
+            columns.push(self.column(input, Scalar::Text.into(), &FieldCast::default(), sources, filtered)?.column);
+        }
+        let from_value = matches!(inputs[0], Input::Decoded(_));
+        for row in 0..sources.table.rows() {
+            let found = columns.iter().find(|column| !column.is_absent(row)).map(|column| column.cell(row));
+            let passes = match (found, sources.table.action(row)) {
+                // A delete carries no more than its key, so it goes to every store that may have the row.
+                (_, RowAction::Truncate) | (None, RowAction::Delete) => true,
+                (_, RowAction::Delete) if from_value => true,
+                (Some(Cell::Text(text)), _) => condition.allowed.iter().any(|allowed| allowed == text),
+                // The condition is on the elements, of which there are none.
+                (None, _) => role == Role::Scopes && condition.value.len() > 1,
+                (Some(_), _) => false,
+            };
+            filtered.extend((!passes).then_some(row));
+        }
+        Ok(())
+    }
+
+    /// Blames rows that have none of the store's fields, or that it cannot complete.
+    fn check_rows(&mut self, table: &Table, fields: &[Checked]) {
+        let plan = self.plan;
+        let own: Vec<_> = plan
+            .columns
+            .iter()
+            .flat_map(|column| column.value.decoded_fields())
+            .map(|field| &fields[field].column)
+            .collect();
+        let lacking = own.iter().filter(|column| column.absent_count() > 0).count();
+        let cannot_keep = plan.shape.key.is_empty() || plan.replaces();
+        if lacking == 0 || lacking < own.len() && (table.actions.is_empty() || !cannot_keep) {
+            return;
+        }
+        for row in 0..table.rows() {
+            let (name, absent) = (&plan.store.name, own.iter().filter(|column| column.is_absent(row)).count());
+            let reason = match table.action(row) {
+                RowAction::Skip | RowAction::Truncate => continue,
+                _ if absent == own.len() => {
+                    let wanted = plan.source_fields.join(", ");
+                    format!("the message has none of the fields of store `{name}` ({wanted}); map them with `from`")
+                }
+                RowAction::Patch if absent > 0 && cannot_keep => {
+                    format!("{LEFT_OUT}, and store `{name}` has no row to keep it from")
+                }
+                _ => continue,
+            };
+            self.blame(table.messages[row], None, reason);
+        }
     }
 
     /// Adds to `filtered` the rows that a parser leaves out.
@@ -114,7 +223,7 @@ impl Filler<'_> {
     ) -> Result<Checked, Fault> {
         let uncast = match (input, sources.keys) {
             (Input::Decoded(field), _) => sources.fields[*field].clone(),
-            (Input::Key(field), Some(keys)) => by_message(keys, *field, sources.messages),
+            (Input::Key(field), Some(keys)) => by_message(keys, *field, &sources.table.messages),
             (Input::Parsed(parser, inputs), _) => {
                 let (mut columns, mut faults) = (Vec::new(), Vec::new());
                 for (_, input_type, input) in inputs {
@@ -124,20 +233,43 @@ impl Filler<'_> {
                 }
                 let named = inputs.iter().map(|(name, ..)| name.clone()).zip(columns.iter().cloned());
                 let (parsed, left_out) =
-                    self.parsers[*parser].parse(&Batch::of(named.collect(), sources.messages.len()))?;
+                    self.parsers[*parser].parse(&Batch::of(named.collect(), sources.table.rows()))?;
+                let is_partial = |row: &usize| {
+                    sources.table.action(*row) == RowAction::Patch
+                        && (1..columns.len()).contains(&columns.iter().filter(|column| column.is_absent(*row)).count())
+                };
+                let partial = (0..sources.table.actions.len()).filter(is_partial);
+                faults.extend(partial.map(|row| (row as u32, format!("{LEFT_OUT}, and the parser needs it"))));
                 // A parser sees an input that could not be read as null, and must not hide it.
                 filtered.extend(left_out.into_iter().filter(|&row| faults.iter().all(|(bad, _)| *bad as usize != row)));
                 faults.extend(parsed.faults);
                 Checked { column: parsed.column.absent_with(&columns), faults }
             }
-            (Input::Metadata(metadata), _) => return Ok(self.metadata(metadata, cast, column_type, sources.messages)),
+            (Input::Metadata(metadata), _) => {
+                return Ok(self.metadata(metadata, cast, column_type, &sources.table.messages));
+            }
+            (Input::Deleted, _) => return Ok(self.deleted(column_type, sources.table)),
             (Input::Nothing | Input::Key(_), _) => {
-                let mut builder = ColumnBuilder::new(column_type, sources.messages.len());
-                sources.messages.iter().for_each(|_| builder.push_absent());
+                let mut builder = ColumnBuilder::new(column_type, sources.table.rows());
+                sources.table.messages.iter().for_each(|_| builder.push_absent());
                 return Ok(builder.into());
             }
         };
         Ok(if cast.is_plain() { uncast } else { cast.apply(&uncast, column_type) })
+    }
+
+    fn deleted(&self, column_type: ColumnType, table: &Table) -> Checked {
+        let mut builder = ColumnBuilder::new(column_type, table.rows());
+        for (row, &message) in table.messages.iter().enumerate() {
+            let when =
+                || self.chunk.timestamp(message as usize).unwrap_or_else(|| jiff::Timestamp::now().as_millisecond());
+            builder.push(match (column_type.scalar, table.deletes(row)) {
+                (Scalar::Timestamp, true) => Value::Temporal(Temporal::Timestamp, when(), Unit::Millis),
+                (Scalar::Timestamp, false) => Value::Null,
+                (_, deleted) => Value::Int(deleted.into()),
+            });
+        }
+        builder.into()
     }
 
     fn metadata(&self, metadata: &Metadata, cast: &FieldCast, column_type: ColumnType, messages: &[u32]) -> Checked {
@@ -149,9 +281,8 @@ impl Filler<'_> {
             let message = message as usize;
             let value = match metadata {
                 Metadata::Key => Some(chunk.key(message).map_or(Value::Null, Value::Bytes)),
-                Metadata::Header(wanted) => {
-                    let found = chunk.headers(message).filter(|(name, _)| *name == wanted.as_bytes()).last();
-                    found.map(|(_, value)| value.map_or(Value::Null, Value::Bytes))
+                Metadata::Header(name) => {
+                    chunk.header(message, name).map(|value| value.map_or(Value::Null, Value::Bytes))
                 }
                 Metadata::Topic => Some(Value::String(&chunk.topic)),
                 Metadata::Partition => Some(Value::Int(chunk.partition.into())),
@@ -180,19 +311,23 @@ impl Filler<'_> {
     }
 }
 
-/// Why a row of a required column cannot be stored, if it is null.
-fn null_fault(column: &Column, row: usize, omit: Omit, in_key: bool, is_tombstone: bool) -> Option<&'static str> {
-    match (column.is_absent(row), in_key) {
+/// Why a row cannot be stored, if it is null in a column that has this need.
+fn null_fault(column: &Column, row: usize, action: RowAction, omit: Omit, need: &str, role: Role) -> Option<String> {
+    match (column.is_absent(row), role) {
         _ if !column.is_null(row) => None,
-        (true, _) if is_tombstone => Some("there is no such field; check `key-deserializer`"),
-        (true, _) if omit != Omit::Never => None,
-        (true, true) => Some(MISSING_KEY),
-        (true, false) => Some("the message lacks this field, and the column is `not null`"),
-        (false, true) => Some("the value is null, and the column is part of the key"),
-        (false, false) => Some("the value is null, and the column is `not null`"),
+        (true, Role::Tombstones) => Some("there is no such field; check `key-deserializer`".into()),
+        (true, Role::Scopes) => {
+            Some("the message has no element, so its `replace-by` columns need a `from` such as \"$value.id\"".into())
+        }
+        (true, _) if omit != Omit::Never || action == RowAction::Patch && need == "`not null`" => None,
+        (true, _) => Some(format!("the message lacks this field, and the column is {need}")),
+        (false, _) => Some(format!("the value is null, and the column is {need}")),
     }
 }
 
+const IN_KEY: &str = "part of the key";
+const LEFT_OUT: &str =
+    "the event leaves out an unchanged value (REPLICA IDENTITY FULL on the source table would include it)";
 pub const MISSING_KEY: &str = "the message lacks this field, and the column is part of the key";
 
 /// For each row, a field of its message's key.

@@ -6,24 +6,49 @@ use std::sync::Arc;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
-use crate::schema::{Cell, Checked, ColumnBuilder, ColumnType, RowRef, Table};
+use crate::schema::{Cell, Checked, ColumnBuilder, ColumnType, RowAction, RowRef, Table};
 
 /// One store's changes, in order.
 #[derive(Default)]
 pub struct Changes {
     pub tables: Vec<Arc<Table>>,
+    /// For each table, the number of its chunk's first message. A table of merged rows has none.
+    pub bases: Vec<usize>,
     pub rows: Vec<RowRef>,
+}
+
+/// A column in which an absent cell may keep the value before it.
+#[derive(Clone, Copy)]
+pub struct Partial {
+    pub column: usize,
+    /// Or else only in a patch.
+    pub always: bool,
 }
 
 impl Changes {
     #[inline]
-    fn deletes(&self, at: RowRef) -> bool {
-        self.tables[at.table as usize].deletes(at.row as usize)
+    pub fn action(&self, at: RowRef) -> RowAction {
+        self.tables[at.table as usize].action(at.row as usize)
+    }
+
+    pub fn message(&self, at: RowRef) -> usize {
+        self.bases[at.table as usize] + self.tables[at.table as usize].messages[at.row as usize] as usize
     }
 
     #[inline]
-    pub fn is_absent(&self, at: RowRef, column: usize) -> bool {
-        self.tables[at.table as usize].columns[column].is_absent(at.row as usize)
+    pub fn keeps(&self, at: RowRef, partial: Partial) -> bool {
+        self.tables[at.table as usize].columns[partial.column].is_absent(at.row as usize)
+            && (partial.always || self.action(at) == RowAction::Patch)
+    }
+
+    fn is_older(&self, one: RowRef, other: RowRef, version: usize) -> bool {
+        match (self.cells(one, version).next(), self.cells(other, version).next()) {
+            (Some(Cell::Int32(one)), Some(Cell::Int32(other))) => one < other,
+            (Some(Cell::Int64(one)), Some(Cell::Int64(other))) => one < other,
+            // As in PostgreSQL, NaN is the greatest.
+            (Some(Cell::Float64(one)), Some(Cell::Float64(other))) => one < other || other.is_nan() && !one.is_nan(),
+            _ => false,
+        }
     }
 
     #[inline]
@@ -53,6 +78,49 @@ impl Changes {
     fn same_key(&self, one: RowRef, other: RowRef, key: &[usize]) -> bool {
         key.iter().all(|&column| self.cells(one, column).eq(self.cells(other, column)))
     }
+
+    /// Calls `each` with the index of every change, and that of the one before it with the same key.
+    #[inline]
+    fn chain(&self, key: &[usize], mut each: impl FnMut(usize, Option<usize>)) {
+        let state = foldhash::fast::RandomState::default();
+        let hash = |index: &u32| self.hash_key(self.rows[*index as usize], key, state.build_hasher());
+        let mut latest: HashTable<u32> = HashTable::with_capacity(self.rows.len());
+        for (index, &at) in (0u32..).zip(&self.rows) {
+            let before =
+                match latest.entry(hash(&index), |other| self.same_key(at, self.rows[*other as usize], key), hash) {
+                    Entry::Occupied(mut entry) => Some(std::mem::replace(entry.get_mut(), index) as usize),
+                    Entry::Vacant(entry) => {
+                        entry.insert(index);
+                        None
+                    }
+                };
+            each(index as usize, before);
+        }
+    }
+}
+
+/// For `replace-by`: leaves only the rows of the last message to name each value of these columns,
+/// and returns one change for each value, to delete by.
+pub fn replace(changes: &mut Changes, columns: &[usize]) -> Vec<RowRef> {
+    let mut next = vec![None; changes.rows.len()];
+    changes.chain(columns, |index, before| before.into_iter().for_each(|before| next[before] = Some(index)));
+    let mut last: Vec<_> = changes.rows.iter().map(|&at| changes.message(at)).collect();
+    (0..next.len()).rev().for_each(|index| last[index] = last[next[index].unwrap_or(index)]);
+    let deletes = changes.rows.iter().zip(&next).filter(|(_, next)| next.is_none()).map(|(&at, _)| at).collect();
+    let stays =
+        |&(&at, last): &(&RowRef, usize)| changes.message(at) == last && changes.action(at) != RowAction::Delete;
+    changes.rows = changes.rows.iter().zip(last).filter(stays).map(|(&at, _)| at).collect();
+    deletes
+}
+
+/// How a store takes changes to a key.
+pub struct Rules<'a> {
+    pub key: &'a [usize],
+    pub partial: &'a [Partial],
+    pub version: Option<usize>,
+    /// Whether a delete only marks the row.
+    pub soft: bool,
+    pub types: &'a [ColumnType],
 }
 
 /// Each list is in the order of its keys' last changes.
@@ -60,88 +128,101 @@ impl Changes {
 pub struct Folded {
     /// Keys that are deleted and then written again. They go first, so that nothing old survives.
     pub early_deletes: Vec<RowRef>,
-    pub upserts: Vec<RowRef>,
+    /// No key is twice in one list.
+    pub upserts: Vec<Vec<RowRef>>,
     pub deletes: Vec<RowRef>,
 }
 
 /// What has happened to one key.
-#[derive(Clone)]
+#[derive(Default)]
 struct History {
-    last: RowRef,
-    delete: Option<RowRef>,
-    /// For columns that `last` lacks, the earlier rows that have them.
-    kept: Vec<(usize, RowRef)>,
+    write: Option<RowRef>,
+    /// Earlier writes that still have some cell to give.
+    earlier: Vec<RowRef>,
+    /// The last delete before `write`, and the last after it.
+    early: Option<RowRef>,
+    late: Option<RowRef>,
 }
 
-/// `partial` are the columns where an absent cell keeps the value before it. Rows made of several
-/// messages' cells go into a new table at the end of `changes.tables`.
-pub fn fold(changes: &mut Changes, key: &[usize], partial: &[usize], types: &[ColumnType]) -> Folded {
-    let state = foldhash::fast::RandomState::default();
-    let hash = |at: RowRef| changes.hash_key(at, key, state.build_hasher());
+impl History {
+    #[inline]
+    fn add(&mut self, at: RowRef, changes: &Changes, rules: &Rules<'_>) {
+        if changes.action(at) == RowAction::Delete {
+            if !rules.soft {
+                *self = Self::default();
+            }
+            self.late = Some(at);
+            return;
+        }
+        if rules.version.zip(self.write).is_some_and(|(version, write)| changes.is_older(at, write, version)) {
+            return;
+        }
+        self.early = self.late.take().or(self.early);
+        let before = self.write.replace(at);
+        if rules.partial.iter().all(|&partial| !changes.keeps(at, partial)) {
+            return self.earlier.clear();
+        }
+        // A write stays while it is the latest to give some column.
+        let mut open: Vec<_> = rules.partial.iter().copied().filter(|&partial| changes.keeps(at, partial)).collect();
+        self.earlier.splice(..0, before);
+        self.earlier.retain(|&write| open.extract_if(.., |partial| !changes.keeps(write, *partial)).count() > 0);
+    }
+}
+
+/// Rows made of several messages' cells go into a new table at the end of `changes.tables`.
+pub fn fold(changes: &mut Changes, rules: &Rules<'_>) -> Folded {
     // By change: the history of its key, if it is the last change to that key.
     let mut histories: Vec<Option<History>> = Vec::with_capacity(changes.rows.len());
-    let mut latest: HashTable<u32> = HashTable::with_capacity(changes.rows.len());
-    for (index, &at) in changes.rows.iter().enumerate() {
-        let row_of = |index: &u32| changes.rows[*index as usize];
-        let before =
-            match latest.entry(hash(at), |other| changes.same_key(at, row_of(other), key), |other| hash(row_of(other)))
-            {
-                Entry::Occupied(mut entry) => {
-                    histories[std::mem::replace(entry.get_mut(), index as u32) as usize].take()
-                }
-                Entry::Vacant(entry) => {
-                    entry.insert(index as u32);
-                    None
-                }
-            };
-        let mut history =
-            History { last: at, delete: before.as_ref().and_then(|before| before.delete), kept: Vec::new() };
-        if changes.deletes(at) {
-            history.delete = Some(at);
-        } else if let Some(before) = before.filter(|before| !changes.deletes(before.last)) {
-            let source = |column| match changes.is_absent(before.last, column) {
-                true => before.kept.iter().find(|(kept, _)| *kept == column).copied(),
-                false => Some((column, before.last)),
-            };
-            history.kept =
-                partial.iter().copied().filter(|&column| changes.is_absent(at, column)).filter_map(source).collect();
-        }
+    changes.chain(rules.key, |index, before| {
+        let mut history = before.and_then(|before| histories[before].take()).unwrap_or_default();
+        history.add(changes.rows[index], changes, rules);
         histories.push(Some(history));
-    }
+    });
 
-    let (mut folded, mut merged) = (Folded::default(), Vec::new());
-    for history in histories.into_iter().flatten() {
-        if history.delete == Some(history.last) {
-            folded.deletes.push(history.last);
+    let (mut folded, mut merged) = (Folded { upserts: vec![Vec::new()], ..Folded::default() }, Vec::new());
+    for History { write, mut earlier, early, late } in histories.into_iter().flatten() {
+        folded.early_deletes.extend(early);
+        folded.deletes.extend(late);
+        let Some(write) = write else { continue };
+        if earlier.is_empty() {
+            folded.upserts[0].push(write);
             continue;
         }
-        folded.early_deletes.extend(history.delete);
-        if history.kept.is_empty() {
-            folded.upserts.push(history.last);
-        } else {
-            folded.upserts.push(RowRef { table: changes.tables.len() as u32, row: merged.len() as u32 });
-            merged.push(history);
+        earlier.insert(0, write);
+        if rules.version.is_none() {
+            folded.upserts[0].push(RowRef { table: changes.tables.len() as u32, row: merged.len() as u32 });
+            merged.push(earlier);
+            continue;
         }
+        // The stored version may lie between those of two writes, so they cannot be merged.
+        folded.upserts.resize(folded.upserts.len().max(earlier.len()), Vec::new());
+        folded.upserts.iter_mut().zip(earlier.into_iter().rev()).for_each(|(round, write)| round.push(write));
     }
     if !merged.is_empty() {
-        let table = merge(changes, &merged, types);
+        let table = merge(changes, &merged, rules);
         changes.tables.push(Arc::new(table));
     }
     folded
 }
 
-fn merge(changes: &Changes, histories: &[History], types: &[ColumnType]) -> Table {
+/// A patch for each list of writes, which has the latest first.
+fn merge(changes: &Changes, lists: &[Vec<RowRef>], rules: &Rules<'_>) -> Table {
     let column = |(column, &column_type): (usize, &ColumnType)| {
-        let mut builder = ColumnBuilder::new(column_type, histories.len());
-        for history in histories {
-            let at = history.kept.iter().find(|(kept, _)| *kept == column).map_or(history.last, |(_, at)| *at);
-            changes.tables[at.table as usize].columns[column].copy_row(at.row as usize, &mut builder);
+        let partial = rules.partial.iter().find(|partial| partial.column == column);
+        let mut builder = ColumnBuilder::new(column_type, lists.len());
+        for writes in lists {
+            let giving = writes.iter().find(|&&write| partial.is_none_or(|&partial| !changes.keeps(write, partial)));
+            match giving.map(|at| (&changes.tables[at.table as usize].columns[column], at.row as usize)) {
+                None => builder.push_absent(),
+                Some((source, row)) if source.is_absent(row) => builder.push_null(),
+                Some((source, row)) => source.copy_row(row, &mut builder),
+            }
         }
         Checked::from(builder).column
     };
     Table {
-        columns: types.iter().enumerate().map(column).collect(),
-        messages: vec![0; histories.len()],
-        actions: Vec::new(),
+        columns: rules.types.iter().enumerate().map(column).collect(),
+        messages: vec![0; lists.len()],
+        actions: vec![RowAction::Patch; lists.len()],
     }
 }

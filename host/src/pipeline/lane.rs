@@ -53,11 +53,13 @@ fn filled(checkpoints: &Checkpoints) -> Option<BTreeSet<String>> {
     states.map(|state| state.filled).reduce(|all, one| &all | &one)
 }
 
-/// Whether a store replaces rows by a key that messages give, as opposed to appending.
+/// Whether a store replaces rows by columns that messages give, as opposed to appending.
 pub fn upserts(entry: &LedgerStore, checkpoints: &Checkpoints) -> bool {
     let filled = filled(checkpoints).unwrap_or_default();
     let mut key = entry.shape.key.iter().map(|&index| &entry.shape.columns[index]);
-    key.len() > 0 && key.all(|column| entry.store.key.is_some() || !column.has_default || filled.contains(&column.name))
+    !entry.store.replace_by.is_empty()
+        || key.len() > 0
+            && key.all(|column| entry.store.key.is_some() || !column.has_default || filled.contains(&column.name))
 }
 
 pub struct Lane {
@@ -65,12 +67,11 @@ pub struct Lane {
     plan: Arc<Plan>,
     policy: Policy,
     stats: Arc<Stats>,
-    /// The first lane alone counts messages and names unused fields, which are the same in all.
+    /// The first lane alone counts messages, which are the same in all.
     is_first: bool,
     /// For each store.
     filled: Vec<Option<BTreeSet<String>>>,
     checked_for_gaps: Vec<bool>,
-    unused_fields: BTreeSet<String>,
     reject_log: Throttle,
 }
 
@@ -85,9 +86,12 @@ impl Lane {
             is_first,
             filled: vec![None; stores],
             checked_for_gaps: vec![false; stores],
-            unused_fields: BTreeSet::new(),
             reject_log: Throttle::new(10, Duration::from_secs(10)),
         }
+    }
+
+    pub fn connection(&self) -> &str {
+        &self.ledger.connection.config.name
     }
 
     pub fn serve(&mut self, job: Job) -> Answer {
@@ -125,13 +129,18 @@ impl Lane {
     }
 
     fn commit(&mut self, transaction: &Transaction<Payload>) -> Result<Option<Positions>, Fault> {
-        self.ledger.source.partitions()?;
+        let partitions = self.ledger.source.partitions()?.len();
         let plan = self.plan.clone();
         let targets = self.ledger.stores.iter().zip(&self.filled);
         let targets = targets.map(|(entry, filled)| Target {
             index: entry.index,
             plan: &plan.stores[entry.index],
             filled: filled.clone(),
+            keeps_rows: match () {
+                () if partitions > 1 => Some("the topic's other partitions may hold rows from before or after it"),
+                () if entry.is_shared => Some("other topics fill that too"),
+                () => entry.store.soft_delete.as_ref().map(|_| "that has `soft-delete`"),
+            },
         });
         let mut work = Work::new(targets.collect(), parts(transaction));
         let books = Books { ledger: &self.ledger, transaction, keeps_rejects: self.policy.on_error == OnError::Reject };
@@ -174,11 +183,13 @@ impl Lane {
     /// Names each unused field once, and each store's unfilled columns after its first rows.
     fn warn_of_fields(&mut self, work: &Work<'_>) {
         let names = work.parts.iter().flat_map(|part| &part.published.unused_fields);
+        let mut unused_fields = self.stats.unused_fields.lock();
         let new: Vec<_> = names
-            .filter(|name| self.unused_fields.len() < MAX_UNUSED_FIELDS && self.unused_fields.insert((*name).clone()))
+            .filter(|name| unused_fields.len() < MAX_UNUSED_FIELDS && unused_fields.insert((*name).clone()))
             .cloned()
             .collect();
-        if self.is_first && !new.is_empty() {
+        if !new.is_empty() {
+            self.stats.counts.lock().unused_fields += new.len() as u64;
             tracing::info!("skipping source fields that no column takes: {}", new.join(", "));
         }
         for (target, checked) in work.targets.iter().zip(&mut self.checked_for_gaps).filter(|(_, checked)| !**checked) {
@@ -196,7 +207,7 @@ impl Lane {
                 .map(|index| target.plan.shape.columns[index].name.as_str())
                 .collect();
             if *checked && !gaps.is_empty() {
-                let unused = self.unused_fields.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
+                let unused = unused_fields.iter().map(String::as_str).collect::<Vec<_>>().join(", ");
                 let advice = if unused.is_empty() {
                     String::new()
                 } else {
@@ -213,7 +224,13 @@ impl Lane {
 
     fn halted(&self, work: &Work<'_>, stop: Stop) -> Fault {
         let culprit = describe(work, stop.culprit);
+        let (part, index) = work.locate(stop.culprit);
+        let next = (part.published.chunk.offsets()[index] + 1).to_string();
+        let pass = format!("{} --partition {}", self.ledger.source.set_command(&next), part.published.chunk.partition);
         Fault::halt(match self.policy.on_error {
+            _ if work.halt == Some(stop.culprit) => {
+                format!("{culprit}\nto go on after this message without it, run `{pass}`")
+            }
             OnError::Halt => format!(
                 "a bad message, and `on-error` is \"halt\": {culprit}\nfix: correct the config or the table, or set on-error = \"reject\""
             ),

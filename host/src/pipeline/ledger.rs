@@ -13,6 +13,8 @@ pub struct LedgerStore {
     pub index: usize,
     pub store: Store,
     pub shape: Shape,
+    /// Whether other topics fill it too.
+    pub is_shared: bool,
 }
 
 /// One store's checkpoints for this cluster and topic, by partition.
@@ -43,6 +45,23 @@ impl Ledger {
         all.iter_mut()
             .for_each(|checkpoints| checkpoints.retain(|checkpoint| checkpoint.topic == self.source.broker_topic()));
         Ok(all)
+    }
+
+    /// Fails if a store that takes its name from this topic is another matching topic's.
+    pub fn check_owner(&self) -> Result<(), Fault> {
+        let topic = &self.source.topic;
+        for entry in self.stores.iter().filter(|entry| entry.store.is_derived) {
+            let found = self.connection.with([], |sink| sink.checkpoints(&entry.shape.id))?;
+            let is_new = found.iter().all(|checkpoint| checkpoint.topic != topic.broker_topic);
+            if let Some(rival) = found.iter().find(|checkpoint| is_new && topic.reads(&checkpoint.topic)) {
+                return Err(Fault::halt(format!(
+                    "the topics {} and {} both give the table {}; tell them apart in `topic-pattern`, \
+                     or add a [stores.\"{}\"] block to merge them",
+                    rival.topic, topic.broker_topic, entry.shape.id, entry.store.name
+                )));
+            }
+        }
+        Ok(())
     }
 
     fn here(&self, checkpoints: &[Checkpoint]) -> Checkpoints {

@@ -1,8 +1,9 @@
 //! Turns a chunk into a table for each store, and a flaw for each message that cannot be loaded.
 
+use std::mem::take;
 use std::sync::Arc;
 
-use super::filler::Filler;
+use super::filler::{Filler, Role};
 use super::plan::Plan;
 use crate::kafka::Chunk;
 use crate::plugin::{Decoded, Decoder, Parser, Reject};
@@ -14,6 +15,8 @@ pub struct Flaw {
     pub message: u32,
     pub store: Option<usize>,
     pub reject: Reject,
+    /// Whether the topic halts there, whatever `on-error` says.
+    pub halts: bool,
 }
 
 /// One store's rows of a chunk. They include those of flawed messages.
@@ -21,6 +24,15 @@ pub struct Flaw {
 pub struct StoreRows {
     pub values: Arc<Table>,
     pub tombstones: Arc<Table>,
+    /// For `replace-by`: a delete for each message whose array is empty.
+    pub scopes: Arc<Table>,
+}
+
+impl StoreRows {
+    /// Those that have any row.
+    pub fn tables(&self) -> impl Iterator<Item = &Arc<Table>> {
+        [&self.values, &self.tombstones, &self.scopes].into_iter().filter(|table| table.rows() > 0)
+    }
 }
 
 pub struct Published {
@@ -35,7 +47,7 @@ pub struct Published {
 
 impl Published {
     pub fn bytes(&self) -> usize {
-        let tables: usize = self.stores.iter().map(|rows| rows.values.bytes() + rows.tombstones.bytes()).sum();
+        let tables: usize = self.stores.iter().flat_map(StoreRows::tables).map(|table| table.bytes()).sum();
         self.chunk.bytes()
             + tables
             + self.flaws.iter().map(|flaw| size_of::<Flaw>() + flaw.reject.reason.len()).sum::<usize>()
@@ -44,8 +56,8 @@ impl Published {
 
 /// Holds the plugin instances that one thread needs.
 pub struct Publisher {
-    plan: Arc<Plan>,
-    values: Decoder,
+    pub plan: Arc<Plan>,
+    pub values: Decoder,
     keys: Decoder,
     tombstones: Decoder,
     parsers: Vec<Parser>,
@@ -64,7 +76,7 @@ impl Publisher {
         let with_keys = |messages: &[u32]| {
             messages.iter().copied().filter(|&message| chunk.key(message as usize).is_some()).collect::<Vec<_>>()
         };
-        let values = self.values.decode(&chunk, &present)?;
+        let mut values = self.values.decode(&chunk, &present)?;
         let keys = if self.plan.keys.projections.is_empty() {
             Decoded::default()
         } else {
@@ -74,21 +86,27 @@ impl Publisher {
         let mut tombstones =
             if has_tombstones { self.tombstones.decode(&chunk, &with_keys(&null))? } else { Decoded::default() };
 
-        let mut flaws: Vec<_> =
-            values.rejects.into_iter().map(|(message, reject)| Flaw { message, store: None, reject }).collect();
+        let mut flaws: Vec<_> = values
+            .rejects
+            .into_iter()
+            .map(|(message, reject)| Flaw { message, store: None, reject, halts: false })
+            .collect();
         let mut stores = Vec::new();
-        for (index, (plan, table)) in self.plan.stores.iter().zip(values.tables).enumerate() {
+        for (index, plan) in self.plan.stores.iter().enumerate() {
             let mut filler = Filler { chunk: &chunk, plan, index, parsers: &mut self.parsers, flaws: &mut flaws };
             let key_table = plan.key_projection.map(|projection| &keys.tables[projection]);
             if key_table.is_some() {
                 filler.blame_keys(&keys);
             }
-            let mut rows =
-                StoreRows { values: Arc::new(filler.fill(table, key_table, false)?), ..StoreRows::default() };
+            let table = filler.fill(take(&mut values.tables[index]), key_table, Role::Values)?;
+            let mut rows = StoreRows { values: Arc::new(table), ..StoreRows::default() };
+            if let Some(projection) = plan.scope_projection {
+                rows.scopes =
+                    Arc::new(filler.fill_scopes(take(&mut values.tables[projection]), key_table, &rows.values)?);
+            }
             if let Some(projection) = plan.tombstone_projection.filter(|_| has_tombstones) {
                 filler.blame_keys(&tombstones);
-                rows.tombstones =
-                    Arc::new(filler.fill_tombstones(std::mem::take(&mut tombstones.tables[projection]), &null)?);
+                rows.tombstones = Arc::new(filler.fill_tombstones(take(&mut tombstones.tables[projection]), &null)?);
             }
             stores.push(rows);
         }

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use super::connection::Connection;
 use super::ledger::{Ledger, LedgerStore};
-use super::plan::{Plan, declared_shape};
+use super::plan::{Plan, Plugins, declared_shape, started};
 use super::source::Source;
-use crate::capability::{Access, check_target};
-use crate::config::{Config, Invalid, Store, Topic};
+use crate::capability::{Access, Schemas, check_target};
+use crate::config::{self, Config, Invalid, Store, Topic};
 use crate::plugin::{Kind, Registry};
 use crate::schema::{Fault, Shape};
 
@@ -18,12 +18,26 @@ pub struct Site {
     access: Access,
     /// Opened when first needed, so that decoding alone compiles no sink.
     connections: parking_lot::Mutex<Vec<Option<Arc<Connection>>>>,
+    /// One client for each schema registry.
+    schemas: Vec<Arc<Schemas>>,
 }
 
 impl Site {
     pub fn new(config: Config, cache: Option<&Path>, access: Access) -> anyhow::Result<Self> {
         let connections = vec![None; config.connections.len()].into();
-        Ok(Self { registry: Registry::new(&config, cache)?, config, access, connections })
+        let mut schemas: Vec<Arc<Schemas>> = Vec::new();
+        for (topic, settings) in config.topics.iter().filter_map(|topic| Some((topic, topic.schema_registry.as_ref()?)))
+        {
+            if schemas.iter().all(|client| client.settings != *settings) {
+                schemas.push(Arc::new(Schemas::new(settings).map_err(|why| Invalid::at(&topic.place, why))?));
+            }
+        }
+        Ok(Self { registry: Registry::new(&config, cache)?, config, access, connections, schemas })
+    }
+
+    pub fn plugins(&self, topic: &Topic) -> Plugins<'_> {
+        let schemas = self.schemas.iter().find(|client| Some(&client.settings) == topic.schema_registry.as_ref());
+        Plugins { registry: &self.registry, schemas: schemas.cloned() }
     }
 
     /// Reports all that is wrong and can be seen without a broker or a database.
@@ -33,7 +47,15 @@ impl Site {
             |result: Result<(), Invalid>| problems.extend(result.err().into_iter().flat_map(|invalid| invalid.0));
         note(self.registry.check_blocks());
         for connection in &self.config.connections {
-            note(self.registry.get(&connection.sink, Kind::Sink).map(drop));
+            note(self.registry.get(&connection.sink, Kind::Sink).and_then(|plugin| {
+                match connection.evolves && !plugin.exports("evolution") {
+                    true => Err(Invalid::at(
+                        &connection.sink.place,
+                        format_args!("plugin `{}` cannot add columns; remove `evolve`", plugin.name),
+                    )),
+                    false => Ok(()),
+                }
+            }));
             note(check_target(&connection.target).map_err(|why| {
                 Invalid::at(&connection.sink.place, format_args!("connection `{}`: {why}", connection.name))
             }));
@@ -46,10 +68,12 @@ impl Site {
                 .filter(|channel| channel.store.connection.is_none())
                 .for_each(|channel| note(Err(homeless(&channel.store))));
             match topic.channels.iter().map(|channel| declared_shape(&channel.store)).collect() {
-                Some(shapes) => note(Plan::new(topic, shapes, &self.registry).map(drop)),
-                None => [&topic.deserializer, &topic.key_deserializer]
-                    .into_iter()
-                    .for_each(|usage| note(self.registry.get(usage, Kind::Deserializer).map(drop))),
+                Some(shapes) => note(Plan::new(topic, shapes, &self.plugins(topic)).map(drop)),
+                None => [&topic.deserializer, &topic.key_deserializer].into_iter().for_each(|usage| {
+                    note(
+                        self.plugins(topic).request(usage, false).and_then(|request| started(request, usage)).map(drop),
+                    )
+                }),
             }
         }
         let mut seen = std::collections::BTreeSet::new();
@@ -57,7 +81,7 @@ impl Site {
         if problems.is_empty() { Ok(()) } else { Err(Invalid(problems)) }
     }
 
-    fn connection(&self, store: &Store) -> Result<Arc<Connection>, Fault> {
+    pub fn connection(&self, store: &Store) -> Result<Arc<Connection>, Fault> {
         let invalid = |invalid: Invalid| Fault::halt(invalid.to_string());
         let index = store.connection.ok_or_else(|| invalid(homeless(store)))?;
         let mut connections = self.connections.lock();
@@ -67,6 +91,31 @@ impl Site {
         let config = &self.config.connections[index];
         let plugin = self.registry.get(&config.sink, Kind::Sink).map_err(invalid)?;
         Ok(connections[index].insert(Arc::new(Connection::new(config.clone(), plugin, self.access))).clone())
+    }
+
+    pub fn settings(&self, store: &Store) -> Option<&config::Connection> {
+        Some(&self.config.connections[store.connection?])
+    }
+
+    /// Whether the store's table is still to be made from the messages' schema.
+    pub fn awaits_schema(&self, store: &Store) -> Result<bool, Fault> {
+        Ok(store.columns.is_empty()
+            && self.settings(store).is_some_and(|settings| settings.creates)
+            && self.describe(store)?.is_none())
+    }
+
+    /// The block as it is for one of its topics, unless another block has a claim on that.
+    pub fn topic(&self, block: &Topic, name: &str) -> Result<Topic, Fault> {
+        let topic = block.for_topic(name).map_err(Fault::halt)?;
+        self.namesakes(&topic)
+            .find_map(|other| topic.clash(&other))
+            .map_or(Ok(topic.clone()), |clash| Err(Fault::halt(clash)))
+    }
+
+    fn namesakes(&self, topic: &Topic) -> impl Iterator<Item = Topic> {
+        let others =
+            self.config.topics.iter().filter(|other| other.name != topic.name && other.reads(&topic.broker_topic));
+        others.filter_map(|other| other.for_topic(&topic.broker_topic).ok())
     }
 
     /// The store as it is, if it exists.
@@ -90,16 +139,6 @@ impl Site {
         declared_shape(store).map_or_else(|| self.foresee(store), Ok)
     }
 
-    /// Makes each of the topic's stores unless it exists.
-    pub fn prepare(&self, topic: &Topic) -> Result<Vec<Shape>, Fault> {
-        let prepare = |store: &Store| {
-            self.connection(store)?.with([], |sink| {
-                sink.prepare(store).map_err(|fault| fault.within(format_args!("store `{}`", store.name)))
-            })
-        };
-        topic.channels.iter().map(|channel| prepare(&channel.store)).collect()
-    }
-
     /// One for each connection that these stores are on. Each shape comes with its channel's index.
     pub fn ledgers(
         &self,
@@ -107,11 +146,6 @@ impl Site {
         shapes: impl IntoIterator<Item = (usize, Shape)>,
     ) -> Result<Vec<Ledger>, Fault> {
         let topic = &source.topic;
-        let namesakes = self
-            .config
-            .topics
-            .iter()
-            .filter(|other| other.name != topic.name && other.broker_topic == topic.broker_topic);
         let mut ledgers: Vec<Ledger> = Vec::new();
         for (index, shape) in shapes {
             let store = topic.channels[index].store.clone();
@@ -122,7 +156,7 @@ impl Site {
                         source: source.clone(),
                         connection,
                         stores: Vec::new(),
-                        namesakes: namesakes.clone().cloned().collect(),
+                        namesakes: self.namesakes(topic).collect(),
                     });
                     ledgers.len() - 1
                 });
@@ -132,7 +166,9 @@ impl Site {
                     twin.store.name, store.name
                 )));
             }
-            ledgers[at].stores.push(LedgerStore { index, store, shape });
+            let is_shared = topic.pattern.is_some() && !store.is_derived
+                || self.config.topics.iter().any(|other| other.name != topic.name && other.fills(&store));
+            ledgers[at].stores.push(LedgerStore { index, store, shape, is_shared });
         }
         ledgers.iter_mut().for_each(|ledger| ledger.stores = parents_first(std::mem::take(&mut ledger.stores)));
         Ok(ledgers)

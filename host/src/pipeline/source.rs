@@ -1,15 +1,16 @@
 //! The broker topic that a pipeline reads.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::config::{OffsetReset, Topic, nearest};
-use crate::kafka::{Bounds, Cluster, TopicInfo};
+use crate::kafka::{Bounds, Chunk, Cluster, TopicInfo, sample};
 use crate::schema::Fault;
 
 pub struct Source {
     pub topic: Topic,
-    pub cluster: Cluster,
+    pub cluster: Arc<Cluster>,
     pub cluster_id: String,
     /// As it was when the source was opened.
     pub info: TopicInfo,
@@ -17,10 +18,14 @@ pub struct Source {
 
 impl Source {
     pub fn open(topic: &Topic) -> Result<Self, Fault> {
-        let cluster = Cluster::new(topic);
+        Self::on(Arc::new(Cluster::new(topic)), topic)
+    }
+
+    /// As `open`, through a client that other topics share.
+    pub fn on(cluster: Arc<Cluster>, topic: &Topic) -> Result<Self, Fault> {
         let name = &topic.broker_topic;
         let Some(info) = describe(&cluster, name)? else {
-            let others = cluster.topic_names();
+            let others = cluster.topic_names().unwrap_or_default();
             let alike = others
                 .iter()
                 .filter(|other| strsim::jaro_winkler(other, name) > 0.9)
@@ -64,11 +69,16 @@ impl Source {
     }
 
     pub fn set_command(&self, to: &str) -> String {
-        format!("penstock offsets set {} --topic {} --to {to}", self.topic.place.file, self.topic.name)
+        format!("penstock offsets set {} --topic {} --to {to}", self.topic.place.file, self.topic.label())
     }
 
     pub fn bounds(&self, partitions: &[i32]) -> Result<BTreeMap<i32, Bounds>, Fault> {
         self.cluster.bounds(self.broker_topic(), partitions)
+    }
+
+    /// Some of its first and last messages. See `kafka::sample`.
+    pub fn sample(&self, count: usize) -> Result<Vec<Chunk>, Fault> {
+        sample(&self.topic, &self.bounds(&self.partitions()?)?, count)
     }
 
     /// Refuses an offset that is not in the log.
@@ -126,6 +136,14 @@ impl Source {
             Ok((partition, (offset, why)))
         };
         self.bounds(partitions)?.into_iter().map(first).collect()
+    }
+}
+
+/// The names of the topics that a block reads now.
+pub fn broker_topics(block: &Topic, cluster: &Cluster) -> Result<Vec<String>, Fault> {
+    match block.pattern {
+        None => Ok(vec![block.broker_topic.clone()]),
+        Some(_) => Ok(cluster.topic_names()?.into_iter().filter(|name| block.reads(name)).collect()),
     }
 }
 

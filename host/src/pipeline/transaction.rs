@@ -3,7 +3,8 @@
 use std::ops::Range;
 
 use super::policy::{Policy, Stop};
-use super::work::{Work, Writes};
+use super::work::Work;
+use super::writes::Writes;
 use crate::plugin::{Reject, Sink};
 use crate::schema::{Batch, CheckpointMove, Fault, FaultKind, Outcome, Refusal};
 
@@ -49,7 +50,7 @@ pub fn commit(
 ) -> Result<Ending, Fault> {
     let mut attempt = Attempt { sink, work, policy, stop: None, narrowing: false, only_careful: false };
     loop {
-        attempt.stop = policy.stop(attempt.work.rejects.keys().copied());
+        attempt.stop = attempt.find_stop();
         let end = attempt.stop.map_or(attempt.work.messages(), |stop| stop.at);
         if attempt.sink.begin(&books.moves(attempt.work, end))? == Outcome::Stale {
             return Ok(Ending::Stale);
@@ -74,6 +75,11 @@ struct Attempt<'a, 'w> {
 }
 
 impl Attempt<'_, '_> {
+    fn find_stop(&self) -> Option<Stop> {
+        let before_halt = self.work.rejects.range(..self.work.halt.unwrap_or(usize::MAX)).map(|(message, _)| *message);
+        self.policy.stop(before_halt).or(self.work.halt.map(|at| Stop { at, culprit: at, bad: 1 }))
+    }
+
     fn run(&mut self, end: usize, books: &impl Bookkeeping) -> Result<Outcome, Abandon> {
         if self.narrowing {
             self.sink.check_early()?;
@@ -191,7 +197,7 @@ impl Attempt<'_, '_> {
             return Ok(false);
         }
         messages.into_iter().for_each(|(message, reject)| self.work.reject(message, reject));
-        if self.policy.stop(self.work.rejects.keys().copied()) == self.stop { Ok(true) } else { Err(Abandon::Restart) }
+        if self.find_stop() == self.stop { Ok(true) } else { Err(Abandon::Restart) }
     }
 
     /// The store has ended the transaction by itself, as a SQLite trigger can.

@@ -10,5 +10,7 @@ wasmtime::component::bindgen!({
     },
 });
 
-pub use self::exports::penstock::plugin::{about, deserializer, parser, reject_counts, savepoints, sink};
-pub use self::penstock::plugin::{files, log, messages, sql, types};
+pub use self::exports::penstock::plugin::{
+    about, deserializer, evolution, parser, reject_counts, savepoints, sink, survey, transcoder,
+};
+pub use self::penstock::plugin::{files, journal, log, messages, schemas, sql, types};

@@ -4,7 +4,7 @@ use penstock_cast::{Buffers, Layout, Values};
 
 use super::bindings::types;
 use crate::config::{Setting, SettingValue};
-use crate::schema::{Checked, ColumnBuilder, ColumnType, Fault, FaultKind, Scalar, Value, import};
+use crate::schema::{Checked, Checkpoint, ColumnBuilder, ColumnType, Fault, FaultKind, Scalar, Value, import};
 
 const MAX_TEXT: usize = 1000;
 
@@ -126,4 +126,14 @@ pub fn column(column: types::Column, column_type: ColumnType, rows: usize) -> Re
     } else {
         import(buffers, column_type, rows)
     }
+}
+
+pub fn wire_checkpoint(checkpoint: &Checkpoint) -> types::Checkpoint {
+    let Checkpoint { store, cluster, topic, partition, topic_id, offset, generation, state } = checkpoint.clone();
+    types::Checkpoint { store, cluster, topic, partition, topic_id, offset, generation, state }
+}
+
+pub fn checkpoint(wire: types::Checkpoint) -> Checkpoint {
+    let types::Checkpoint { store, cluster, topic, partition, topic_id, offset, generation, state } = wire;
+    Checkpoint { store, cluster, topic, partition, topic_id, offset, generation, state }
 }

@@ -3,12 +3,14 @@
 use std::sync::Arc;
 
 use super::Plugin;
-use super::bindings::deserializer as wit;
+use super::bindings::{deserializer as wit, survey};
 use super::convert::{self, clipped};
 use super::imports::LentChunk;
 use super::instance::Instance;
-use super::narrowing::{Miss, Narrowing, start_fault};
-use crate::capability::Grant;
+use super::narrowing::{Miss, Narrowing, check_size, start_fault};
+use super::survey::Survey;
+use super::transcoder::Transcoder;
+use crate::capability::{Grant, Schemas};
 use crate::config::Setting;
 use crate::kafka::Chunk;
 use crate::schema::{Checked, ColumnType, Fault, RowAction, Step};
@@ -44,7 +46,35 @@ pub struct Request {
     pub options: Vec<Setting>,
     pub is_key: bool,
     pub source_fields: Vec<String>,
+    pub key_fields: Vec<String>,
     pub projections: Vec<Projection>,
+    pub schemas: Option<Arc<Schemas>>,
+    /// For a transcoder, the built-in `json`, which reads what it gives.
+    pub json: Option<Arc<Plugin>>,
+}
+
+impl Request {
+    /// One with no option and no projection yet.
+    pub fn new(plugin: Arc<Plugin>, registry: &super::Registry) -> Result<Self, String> {
+        Ok(Self {
+            json: plugin.is_transcoder().then(|| registry.built_in("json")).transpose()?,
+            plugin,
+            options: Vec::new(),
+            is_key: false,
+            source_fields: Vec::new(),
+            key_fields: Vec::new(),
+            projections: Vec::new(),
+            schemas: None,
+        })
+    }
+
+    pub fn can_survey(&self) -> bool {
+        self.json.as_ref().unwrap_or(&self.plugin).exports("survey")
+    }
+
+    pub(super) fn grant(&self) -> Grant {
+        self.schemas.clone().map_or(Grant::Nothing, Grant::Schemas)
+    }
 }
 
 /// Why a message cannot be loaded.
@@ -52,6 +82,12 @@ pub struct Request {
 pub struct Reject {
     pub field: Option<String>,
     pub reason: String,
+}
+
+impl From<String> for Reject {
+    fn from(reason: String) -> Self {
+        Self { field: None, reason }
+    }
 }
 
 #[derive(Default)]
@@ -73,46 +109,95 @@ pub struct Decoded {
 
 /// A configured deserializer. It starts an instance when it needs one.
 pub struct Decoder {
+    transcoder: Option<Transcoder>,
+    /// For the plugin that gives the columns.
     request: Arc<Request>,
     running: Option<(Instance, wit::Guest)>,
     narrowing: Narrowing,
 }
 
 impl Decoder {
-    pub fn new(request: Arc<Request>) -> Self {
-        Self { narrowing: Narrowing::new(&request.plugin), request, running: None }
+    pub fn new(mut request: Arc<Request>) -> Self {
+        let transcoder = request.json.clone().map(|plugin| {
+            let mut options = vec![Setting::json("envelope", false)];
+            options.extend(request.options.iter().filter(|option| option.name == "null-values").cloned());
+            let json = Request { plugin, options, is_key: false, json: None, ..Request::clone(&request) };
+            Transcoder::new(std::mem::replace(&mut request, Arc::new(json)))
+        });
+        Self { transcoder, narrowing: Narrowing::new(&request.plugin), request, running: None }
     }
 
     /// Has the plugin check its options now.
     pub fn start(&mut self) -> Result<(), Fault> {
-        let started = start(&self.request)
-            .map_err(|fault| fault.within(format_args!("plugin `{}`", self.request.plugin.name)))?;
-        self.running = Some(started);
-        Ok(())
+        self.transcoder.as_mut().map_or(Ok(()), Transcoder::start)?;
+        start(&self.request).map(|started| self.running = Some(started))
     }
 
     /// Decodes these messages of the chunk, which are in order and not null.
     pub fn decode(&mut self, chunk: &Arc<Chunk>, messages: &[u32]) -> Result<Decoded, Fault> {
-        let Self { request, running, narrowing } = self;
+        let Some(transcoder) = &mut self.transcoder else { return self.columns(chunk, messages) };
+        let documents = transcoder.transcode(chunk, messages)?;
+        let mut decoded = self.columns(&documents.chunk, &documents.messages)?;
+        for table in decoded.tables.iter_mut().filter(|_| !documents.deleting.is_empty()) {
+            let action =
+                |message| documents.deleting.binary_search(message).map_or(RowAction::Write, |_| RowAction::Delete);
+            table.actions = table.messages.iter().map(action).collect();
+        }
+        decoded.rejects.extend(documents.rejects);
+        Ok(decoded)
+    }
+
+    /// Finds the fields of these messages, which are as for `decode`.
+    pub fn survey(&mut self, chunk: &Arc<Chunk>, messages: &[u32]) -> Result<Survey, Fault> {
+        let documents = self.transcoder.as_mut().map(|transcoder| transcoder.transcode(chunk, messages)).transpose()?;
+        let (chunk, messages) = documents.as_ref().map_or((chunk, messages), |json| (&json.chunk, &json.messages));
+        let Self { request, running, narrowing, .. } = self;
+        let indices = survey::GuestIndices::new(&request.plugin.component).map_err(|_| {
+            Fault::halt(format!(
+                "plugin `{}` cannot list a message's fields; declare the `columns`",
+                request.plugin.name
+            ))
+        })?;
+        let (parts, culprits) = narrowing.run(messages.len(), |range| {
+            let (mut instance, guest) = running.take().map_or_else(|| start(request), Ok)?;
+            let surveyor = instance.call(|store, exports| indices.load(store, exports))?;
+            let messages = &messages[range];
+            let lent = LentChunk { chunk: chunk.clone(), messages: messages.to_vec(), keys: request.is_key };
+            let returned = instance.call_with(lent, |store, chunk| surveyor.call_survey(store, chunk))?;
+            *running = Some((instance, guest));
+            Survey::checked(returned.map_err(Fault::from)?, messages).map_err(Miss::malformed)
+        })?;
+        let mut survey = parts.into_iter().fold(Survey::default(), Survey::merge);
+        survey.rejects.extend(culprits.into_iter().map(|(index, reason)| (messages[index], reason.into())));
+        survey.rejects.extend(documents.into_iter().flat_map(|documents| documents.rejects));
+        Ok(survey)
+    }
+
+    fn columns(&mut self, chunk: &Arc<Chunk>, messages: &[u32]) -> Result<Decoded, Fault> {
+        let Self { request, running, narrowing, .. } = self;
         let (mut parts, culprits) = narrowing.run(messages.len(), |range| {
             let (mut instance, guest) = running.take().map_or_else(|| start(request), Ok)?;
             let messages = &messages[range];
             let lent = LentChunk { chunk: chunk.clone(), messages: messages.to_vec(), keys: request.is_key };
             let returned = instance.call_with(lent, |store, chunk| guest.call_decode(store, chunk))?;
             *running = Some((instance, guest));
-            check(returned.map_err(Fault::from)?, request, messages)
+            let decoded = check(returned.map_err(Fault::from)?, request, messages)?;
+            let columns = decoded.tables.iter().flat_map(|table| &table.columns);
+            let rows: usize = decoded.tables.iter().map(|table| table.messages.len()).sum();
+            check_size(4 * rows + columns.map(|checked| checked.column.bytes()).sum::<usize>(), || {
+                chunk.value_bytes(messages)
+            })?;
+            Ok(decoded)
         })?;
         let mut decoded = if parts.len() == 1 { parts.remove(0) } else { concatenate(parts, request) };
-        decoded
-            .rejects
-            .extend(culprits.into_iter().map(|(index, reason)| (messages[index], Reject { field: None, reason })));
+        decoded.rejects.extend(culprits.into_iter().map(|(index, reason)| (messages[index], reason.into())));
         Ok(decoded)
     }
 }
 
 fn start(request: &Request) -> Result<(Instance, wit::Guest), Fault> {
     let start = || {
-        let mut instance = Instance::new(&request.plugin, Grant::Nothing)?;
+        let mut instance = Instance::new(&request.plugin, request.grant())?;
         let guest =
             instance.call(|store, exports| wit::GuestIndices::new(&request.plugin.component)?.load(store, exports))?;
         instance.call(|store, _| guest.call_configure(store, &wire_request(request)))?.map_err(Fault::from)?;
@@ -149,7 +234,7 @@ fn wire_request(request: &Request) -> wit::Request {
         is_key: request.is_key,
         source_fields: request.source_fields.clone(),
         projections: request.projections.iter().map(projection).collect(),
-        hints: Vec::new(),
+        hints: convert::settings(&[Setting::json("key-fields", request.key_fields.clone())]),
     }
 }
 
@@ -183,9 +268,8 @@ fn check(returned: wit::Decoded, request: &Request, messages: &[u32]) -> Result<
         let action = |code: &u8| match code {
             0 => Ok(RowAction::Write),
             1 => Ok(RowAction::Delete),
-            2 => Err(Miss::Said(Fault::halt(
-                "a message empties the store, which Penstock leaves to you; do it, then pass the message with `penstock offsets set`",
-            ))),
+            2 => Ok(RowAction::Truncate),
+            3 => Ok(RowAction::Patch),
             _ => Err(malformed(format!("there is no action {code}"))),
         };
         let column = |(column, field): (_, &FieldRequest)| {

@@ -1,4 +1,4 @@
-//! The host's side of the interfaces that plugins import.
+//! The host's side of the resources that it lends to plugins, and of their log.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -6,12 +6,11 @@ use std::sync::Arc;
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
-use super::bindings::{files, log, messages, sql, types};
+use super::bindings::{log, messages, types};
 use super::convert;
 use super::instance::State;
-use crate::capability::{Files, Grant, Sql, SqlValue, TransactionState};
 use crate::kafka::Chunk;
-use crate::schema::{Batch, ColumnBuilder, Fault};
+use crate::schema::{Batch, ColumnBuilder};
 
 pub struct LentBatch(pub Arc<Batch>);
 
@@ -22,8 +21,6 @@ pub struct LentChunk {
     /// Whether the payloads are the keys.
     pub keys: bool,
 }
-
-type Answer<T> = Result<std::result::Result<T, types::Error>>;
 
 impl types::Host for State {}
 
@@ -44,24 +41,6 @@ impl State {
         let lent = self.table.get(chunk)?;
         Ok(lent.messages.iter().map(|&message| read(&lent.chunk, message as usize)).collect())
     }
-
-    fn sql<T>(&mut self, work: impl FnOnce(&mut dyn Sql) -> std::result::Result<T, Fault>) -> Answer<T> {
-        self.waiting(|grant| {
-            if let Grant::Sql(sql) = grant { work(sql.as_mut()) } else { Err(not_granted("sql")) }.map_err(Into::into)
-        })
-    }
-
-    fn files<T>(&mut self, work: impl FnOnce(&Files) -> std::result::Result<T, Fault>) -> Answer<T> {
-        self.waiting(|grant| {
-            if let Grant::Files(files) = grant { work(files) } else { Err(not_granted("files")) }.map_err(Into::into)
-        })
-    }
-}
-
-fn not_granted(capability: &str) -> Fault {
-    Fault::halt(format!(
-        "the `{capability}` capability is not granted here; only a sink gets one, by its connection's `url`"
-    ))
 }
 
 impl types::HostBatch for State {
@@ -137,6 +116,11 @@ impl messages::HostChunk for State {
         self.each_message(&chunk, |chunk, message| chunk.headers(message).map(header).collect())
     }
 
+    fn header_values(&mut self, chunk: Resource<LentChunk>, name: String) -> Result<Vec<Option<Vec<u8>>>> {
+        let values = self.each_message(&chunk, |chunk, message| Some(chunk.header(message, &name)??.to_vec()))?;
+        Ok(if values.iter().any(Option::is_some) { values } else { Vec::new() })
+    }
+
     fn timestamps(&mut self, chunk: Resource<LentChunk>) -> Result<Vec<Option<i64>>> {
         self.each_message(&chunk, Chunk::timestamp)
     }
@@ -157,97 +141,5 @@ impl log::Host for State {
         };
         self.log(level, &message);
         Ok(())
-    }
-}
-
-fn parameters(values: Vec<sql::Value>) -> Vec<SqlValue> {
-    let convert = |value| match value {
-        sql::Value::Null => SqlValue::Null,
-        sql::Value::Integer(value) => SqlValue::Integer(value),
-        sql::Value::Real(value) => SqlValue::Real(value),
-        sql::Value::Text(text) => SqlValue::Text(text),
-        sql::Value::Blob(bytes) => SqlValue::Blob(bytes),
-    };
-    values.into_iter().map(convert).collect()
-}
-
-fn result_row(values: Vec<SqlValue>) -> Vec<sql::Value> {
-    let convert = |value| match value {
-        SqlValue::Null => sql::Value::Null,
-        SqlValue::Integer(value) => sql::Value::Integer(value),
-        SqlValue::Real(value) => sql::Value::Real(value),
-        SqlValue::Text(text) => sql::Value::Text(text),
-        SqlValue::Blob(bytes) => sql::Value::Blob(bytes),
-    };
-    values.into_iter().map(convert).collect()
-}
-
-impl sql::Host for State {
-    fn dialect(&mut self) -> Answer<String> {
-        self.sql(|sql| Ok(sql.dialect().into()))
-    }
-
-    fn execute(&mut self, statement: String, values: Vec<sql::Value>) -> Answer<u64> {
-        self.sql(|sql| sql.execute(&statement, &parameters(values)))
-    }
-
-    fn query(&mut self, statement: String, values: Vec<sql::Value>) -> Answer<Vec<Vec<sql::Value>>> {
-        self.sql(|sql| Ok(sql.query(&statement, &parameters(values))?.into_iter().map(result_row).collect()))
-    }
-
-    fn load(&mut self, statement: String, rows: Resource<LentBatch>, wire_types: Vec<String>) -> Answer<u64> {
-        let rows = self.table.get(&rows)?.0.clone();
-        self.sql(|sql| sql.load(&statement, &rows, &wire_types))
-    }
-
-    fn load_each(&mut self, statements: Vec<String>, rows: Resource<LentBatch>) -> Answer<Vec<(u32, types::Error)>> {
-        let rows = self.table.get(&rows)?.0.clone();
-        self.sql(|sql| {
-            Ok(sql.load_each(&statements, &rows)?.into_iter().map(|(row, fault)| (row, fault.into())).collect())
-        })
-    }
-
-    fn transaction(&mut self) -> Answer<sql::TransactionState> {
-        self.sql(|sql| {
-            Ok(match sql.transaction()? {
-                TransactionState::Closed => sql::TransactionState::Closed,
-                TransactionState::Open => sql::TransactionState::Open,
-                TransactionState::Failing => sql::TransactionState::Failing,
-            })
-        })
-    }
-}
-
-impl files::Host for State {
-    fn entries(&mut self, folder: String) -> Answer<Vec<String>> {
-        self.files(|files| files.entries(&folder))
-    }
-
-    fn size(&mut self, path: String) -> Answer<Option<u64>> {
-        self.files(|files| files.size(&path))
-    }
-
-    fn read(&mut self, path: String, start: u64, count: u32) -> Answer<Vec<u8>> {
-        self.files(|files| files.read(&path, start, count))
-    }
-
-    fn append(&mut self, path: String, data: Vec<u8>) -> Answer<()> {
-        self.files(|files| files.append(&path, &data))
-    }
-
-    fn sync(&mut self, path: String) -> Answer<()> {
-        self.files(|files| files.sync(&path))
-    }
-
-    fn create_new(&mut self, path: String, data: Vec<u8>) -> Answer<bool> {
-        self.files(|files| files.create_new(&path, &data))
-    }
-
-    fn rename(&mut self, source: String, target: String) -> Answer<bool> {
-        self.files(|files| files.rename(&source, &target))
-    }
-
-    fn remove(&mut self, path: String) -> Answer<bool> {
-        self.files(|files| files.remove(&path))
     }
 }

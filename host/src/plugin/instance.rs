@@ -8,9 +8,15 @@ use wasmtime::{ResourceLimiter, Store, Trap, UpdateDeadline};
 use wasmtime_wasi::WasiCtx;
 
 use super::Plugin;
+use super::imports::LentBatch;
 use crate::capability::Grant;
+use crate::schema::Batch;
 
 pub const TICK: Duration = Duration::from_millis(20);
+/// A sink gets a whole transaction in one call, so it has one `timeout` for each so many cells.
+const CELLS_A_TIMEOUT: usize = 50_000;
+/// The time that one call of a deserializer or parser may spend waiting on the schema registry.
+const REGISTRY_PATIENCE: Duration = Duration::from_secs(120);
 
 /// The limits and grant of an instance, and what the host has lent to it.
 pub struct State {
@@ -38,6 +44,8 @@ pub enum Failure {
 pub struct Instance {
     store: Store<State>,
     exports: wasmtime::component::Instance,
+    /// How many of the plugin's `timeout` the next call gets.
+    timeouts: u32,
     /// The time that one call may spend waiting on its capability.
     pub patience: Duration,
 }
@@ -68,8 +76,8 @@ impl Instance {
             state.time_left = state.time_left.checked_sub(TICK).ok_or(Trap::Interrupt)?;
             Ok(UpdateDeadline::Continue(1))
         });
-        let exports = limited(&mut store, Duration::ZERO, |store| plugin.component.instantiate(store))?;
-        Ok(Self { store, exports, patience: Duration::ZERO })
+        let exports = limited(&mut store, 1, Duration::ZERO, |store| plugin.component.instantiate(store))?;
+        Ok(Self { store, exports, timeouts: 1, patience: REGISTRY_PATIENCE })
     }
 
     /// Makes one call into the guest, with a fresh allowance of time.
@@ -77,7 +85,9 @@ impl Instance {
         &mut self,
         call: impl FnOnce(&mut Store<State>, &wasmtime::component::Instance) -> wasmtime::Result<T>,
     ) -> Result<T, Failure> {
-        limited(&mut self.store, self.patience, |store| call(store, &self.exports))
+        limited(&mut self.store, std::mem::replace(&mut self.timeouts, 1), self.patience, |store| {
+            call(store, &self.exports)
+        })
     }
 
     /// As `call`, with a host resource that the guest may borrow for that long.
@@ -93,15 +103,27 @@ impl Instance {
             result
         })
     }
+
+    /// As `call_with`, with time in proportion to the batch.
+    pub fn call_with_rows<T>(
+        &mut self,
+        rows: Arc<Batch>,
+        call: impl FnOnce(&mut Store<State>, Resource<LentBatch>) -> wasmtime::Result<T>,
+    ) -> Result<T, Failure> {
+        self.timeouts += (rows.rows.len() * rows.fields.len() / CELLS_A_TIMEOUT) as u32;
+        self.call_with(LentBatch(rows), call)
+    }
 }
 
 fn limited<T>(
     store: &mut Store<State>,
+    timeouts: u32,
     patience: Duration,
     call: impl FnOnce(&mut Store<State>) -> wasmtime::Result<T>,
 ) -> Result<T, Failure> {
     let state = store.data_mut();
-    (state.time_left, state.waiting_left, state.memory.refused) = (state.plugin.settings.timeout, patience, false);
+    (state.time_left, state.waiting_left, state.memory.refused) =
+        (state.plugin.settings.timeout.saturating_mul(timeouts), patience, false);
     store.set_epoch_deadline(1);
     let result = call(store);
     let state = store.data();
@@ -114,8 +136,10 @@ fn limited<T>(
         }
         trap => {
             let cause = trap.map_or_else(|| error.root_cause().to_string(), Trap::to_string);
-            let last_words =
-                printed.lines().rfind(|line| !line.trim().is_empty()).map(|line| format!(", after printing: {line}"));
+            // Go and Python print the cause, and then a backtrace or advice.
+            let cause_line = printed.lines().rfind(|line| line.starts_with("panic: ") || line.contains("Error: "));
+            let last_line = cause_line.or_else(|| printed.lines().rfind(|line| !line.trim().is_empty()));
+            let last_words = last_line.map(|line| format!(", after printing: {line}"));
             Failure::Trap(super::convert::clipped(&format!("failed ({cause}){}", last_words.unwrap_or_default())))
         }
     })

@@ -8,6 +8,10 @@ use crate::schema::{Fault, FaultKind};
 
 /// A plugin that times out on this many single items in a row is taken to be broken.
 const MAX_TIMEOUTS_IN_A_ROW: u32 = 5;
+/// What one call returns is kept until the commit, so it may be at most so many times the size of
+/// its messages, or else this many bytes. The host goes down to one message before it refuses more.
+const MAX_GROWTH: usize = 64;
+const ALWAYS_ALLOWED_BYTES: usize = 32 << 20;
 
 /// Why one call gave no result.
 pub enum Miss {
@@ -19,6 +23,18 @@ impl Miss {
     pub fn malformed(why: String) -> Self {
         Self::Failed(Failure::Trap(format!("returned a malformed result: {why}")))
     }
+}
+
+pub fn check_size(bytes: usize, given: impl Fn() -> usize) -> Result<(), Miss> {
+    if bytes <= ALWAYS_ALLOWED_BYTES || bytes / MAX_GROWTH <= given() {
+        return Ok(());
+    }
+    Err(Miss::Failed(Failure::Trap(format!(
+        "returned {} MiB for {} bytes; the limit is {} MiB or {MAX_GROWTH} times the message",
+        bytes >> 20,
+        given(),
+        ALWAYS_ALLOWED_BYTES >> 20
+    ))))
 }
 
 /// A plugin that cannot start is no message's fault.

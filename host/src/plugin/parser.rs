@@ -5,9 +5,9 @@ use std::sync::Arc;
 use super::bindings::parser as wit;
 use super::imports::LentBatch;
 use super::instance::Instance;
-use super::narrowing::{Miss, Narrowing, start_fault};
+use super::narrowing::{Miss, Narrowing, check_size, start_fault};
 use super::{Plugin, convert};
-use crate::capability::Grant;
+use crate::capability::{Grant, Schemas};
 use crate::config::Setting;
 use crate::schema::{Batch, Checked, ColumnBuilder, ColumnType, Fault};
 
@@ -17,6 +17,7 @@ pub struct ParserRequest {
     pub options: Vec<Setting>,
     pub inputs: Vec<String>,
     pub output: ColumnType,
+    pub schemas: Option<Arc<Schemas>>,
 }
 
 impl ParserRequest {
@@ -37,7 +38,8 @@ impl ParserRequest {
             hints: Vec::new(),
         };
         let start = || {
-            let mut instance = Instance::new(&self.plugin, Grant::Nothing)?;
+            let mut instance =
+                Instance::new(&self.plugin, self.schemas.clone().map_or(Grant::Nothing, Grant::Schemas))?;
             let guest =
                 instance.call(|store, exports| wit::GuestIndices::new(&self.plugin.component)?.load(store, exports))?;
             let types = instance.call(|store, _| guest.call_configure(store, &request))?.map_err(Fault::from)?;
@@ -76,6 +78,8 @@ impl Parser {
             *running = Some((instance, guest));
             let parsed = returned.map_err(Fault::from)?;
             let column = convert::column(parsed.column, request.output, range.len()).map_err(Miss::malformed)?;
+            let given = || inputs.tables.iter().map(|table| table.bytes()).sum();
+            check_size(column.column.bytes(), given)?;
             if parsed.filtered.iter().any(|&row| row as usize >= range.len()) {
                 return Err(Miss::malformed("it filtered a row that is not there".into()));
             }

@@ -1,59 +1,34 @@
-//! Finds a plugin by name, checks it, and compiles it once.
+//! Finds a plugin by name, and keeps it once it is compiled.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
 use parking_lot::Mutex;
-use sha2::{Digest, Sha256};
-use wasmtime::component::{Component, HasSelf, InstancePre, Linker};
+use wasmtime::component::{HasSelf, Linker};
 use wasmtime::{Cache, CacheConfig, Engine};
 
-use super::bindings::{Everything, about};
-use super::instance::{Instance, State, TICK};
-use crate::capability::Grant;
+use super::bindings::Everything;
+use super::instance::{State, TICK};
+use super::{Kind, Plugin};
 use crate::config::{Config, Invalid, PluginSettings, PluginUse, nearest};
-use crate::observe::Throttle;
 
 const BUILT_IN: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/built_in.rs"));
-const PACKAGE: &str = "penstock:plugin/";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    Deserializer,
-    Parser,
-    Sink,
-}
+/// Changes when a file does: its inode, its size and its times.
+pub type Stamp = [i64; 6];
 
-impl Kind {
-    fn interface(self) -> &'static str {
-        match self {
-            Self::Deserializer => "deserializer",
-            Self::Parser => "parser",
-            Self::Sink => "sink",
-        }
-    }
-}
-
-/// A compiled component and its limits.
-pub struct Plugin {
-    pub name: String,
-    pub(super) settings: PluginSettings,
-    pub(super) component: InstancePre<State>,
-    pub(super) log: Throttle,
-    /// The interfaces of the WIT package that it exports.
-    exports: Vec<String>,
-    /// `None` if it does not say which it takes.
-    options: Option<Vec<String>>,
-}
+/// By name, each plugin that has been asked for, and the stamp of its file if it has one.
+type Loaded = BTreeMap<String, (Arc<Plugin>, Option<Stamp>)>;
 
 pub struct Registry {
     linker: Linker<State>,
     folder: Option<PathBuf>,
     settings: BTreeMap<String, PluginSettings>,
-    loaded: Mutex<BTreeMap<String, Arc<Plugin>>>,
+    loaded: Mutex<Loaded>,
+    /// The built-ins that the host uses by itself, which no file overrides.
+    own: Arc<Mutex<BTreeMap<&'static str, Arc<Plugin>>>>,
 }
 
 impl Registry {
@@ -77,113 +52,123 @@ impl Registry {
         let mut linker = Linker::new(&engine);
         super::wasi::link(&mut linker).map_err(unavailable)?;
         Everything::add_to_linker::<_, HasSelf<_>>(&mut linker, |state| state).map_err(unavailable)?;
-        Ok(Self {
-            linker,
-            folder: config.plugin_dir.clone(),
-            settings: config.plugins.clone(),
-            loaded: Mutex::default(),
-        })
+        let (folder, settings) = (config.plugin_dir.clone(), config.plugins.clone());
+        Ok(Self { linker, folder, settings, loaded: Mutex::default(), own: Arc::default() })
     }
 
     /// The plugin that the config names, if it is of this kind and takes those options.
     pub fn get(&self, usage: &PluginUse, kind: Kind) -> Result<Arc<Plugin>, Invalid> {
         let plugin = self.load(&usage.name).map_err(|problem| Invalid::at(&usage.place, problem))?;
-        if !plugin.exports.iter().any(|export| export == kind.interface()) {
-            return Err(Invalid::at(
-                &usage.place,
-                format_args!("plugin `{}` is not a {}", usage.name, kind.interface()),
-            ));
+        if !plugin.kinds().any(|own| own == kind) {
+            return Err(Invalid::at(&usage.place, format_args!("plugin `{}` is not a {}", usage.name, kind.name())));
         }
-        let Some(known) = &plugin.options else { return Ok(plugin) };
-        let unknown = usage.options.iter().filter(|option| !known.contains(&option.name)).map(|option| {
-            let advice = nearest(&option.name, known.iter().map(String::as_str));
+        let Some(about) = &plugin.about else { return Ok(plugin) };
+        let known = || about.options.iter().map(|(name, _)| name.as_str());
+        let unknown = usage.options.iter().filter(|option| !known().any(|name| name == option.name)).map(|option| {
+            let advice = nearest(&option.name, known());
             format!("{}: unknown key `{}` for plugin `{}`; {advice}", option.place, option.name, usage.name)
         });
         let problems: Vec<_> = unknown.collect();
         if problems.is_empty() { Ok(plugin) } else { Err(Invalid(problems)) }
     }
 
-    /// Refuses a `[plugins]` block that names no plugin, since its limits would apply to nothing.
-    pub fn check_blocks(&self) -> Result<(), Invalid> {
-        self.settings.iter().try_for_each(|(name, settings)| {
-            self.find(name).map(drop).map_err(|problem| Invalid::at(&settings.place, problem))
-        })
-    }
-
-    fn find(&self, name: &str) -> Result<Cow<'static, [u8]>, String> {
-        let files = self.folder.iter().flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path());
-        let files: Vec<_> =
-            files.filter(|path| path.extension().is_some_and(|extension| extension == "wasm")).collect();
-        if let Some(path) = files.iter().find(|path| path.file_stem().is_some_and(|stem| stem == name)) {
-            return std::fs::read(path)
-                .map(Cow::Owned)
-                .map_err(|error| format!("cannot read {}: {error}", path.display()));
-        }
-        BUILT_IN.iter().find(|(known, _)| *known == name).map(|(_, bytes)| Cow::Borrowed(*bytes)).ok_or_else(|| {
-            let known = BUILT_IN
-                .iter()
-                .map(|(name, _)| *name)
-                .chain(files.iter().filter_map(|path| path.file_stem()?.to_str()));
-            format!(
-                "there is no plugin `{name}`, built in or as {name}.wasm in the plugin directory; {}",
-                nearest(name, known)
-            )
-        })
-    }
-
-    fn load(&self, name: &str) -> Result<Arc<Plugin>, String> {
-        let mut loaded = self.loaded.lock();
-        if let Some(plugin) = loaded.get(name) {
+    /// A built-in with the default limits, whatever the config and the directory say.
+    pub fn built_in(&self, name: &'static str) -> Result<Arc<Plugin>, String> {
+        let mut own = self.own.lock();
+        if let Some(plugin) = own.get(name) {
             return Ok(plugin.clone());
         }
-        let plugin = self.compile(name, &self.find(name)?).map_err(|problem| format!("plugin `{name}` {problem}"))?;
-        loaded.insert(name.into(), plugin.clone());
+        let plugin = Plugin::compile(name, self.embedded(name)?, PluginSettings::default(), &self.linker)?;
+        Ok(own.entry(name).or_insert(plugin).clone())
+    }
+
+    /// Refuses a `[plugins]` block that names no plugin, since its limits would apply to nothing.
+    pub fn check_blocks(&self) -> Result<(), Invalid> {
+        let mut missing = self.settings.iter().filter(|(name, _)| self.file(name).is_none());
+        missing.try_for_each(|(name, settings)| {
+            self.embedded(name).map(drop).map_err(|problem| Invalid::at(&settings.place, problem))
+        })
+    }
+
+    /// Those of the built-ins and of the directory's files, sorted.
+    pub fn names(&self) -> Vec<String> {
+        let files = self.folder.iter().flat_map(std::fs::read_dir).flatten().flatten();
+        let files = files.filter_map(|entry| Some(entry.file_name().to_str()?.strip_suffix(".wasm")?.to_owned()));
+        let names: std::collections::BTreeSet<_> =
+            files.chain(BUILT_IN.iter().map(|(name, _)| name.to_string())).collect();
+        names.into_iter().collect()
+    }
+
+    /// The plugin's file in the directory, if it has one.
+    pub fn file(&self, name: &str) -> Option<PathBuf> {
+        Some(self.folder.as_ref()?.join(format!("{name}.wasm"))).filter(|path| !name.contains('/') && path.exists())
+    }
+
+    fn stamp(&self, name: &str) -> Option<Stamp> {
+        let file = self.file(name)?.metadata().ok()?;
+        Some([file.ino() as i64, file.size() as i64, file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()])
+    }
+
+    fn embedded(&self, name: &str) -> Result<&'static [u8], String> {
+        BUILT_IN.iter().find(|(known, _)| *known == name).map(|(_, bytes)| *bytes).ok_or_else(|| {
+            let advice = nearest(name, self.names().iter().map(String::as_str));
+            format!("there is no plugin `{name}`, built in or as {name}.wasm in the plugin directory; {advice}")
+        })
+    }
+
+    pub fn load(&self, name: &str) -> Result<Arc<Plugin>, String> {
+        let mut loaded = self.loaded.lock();
+        if let Some((plugin, _)) = loaded.get(name) {
+            return Ok(plugin.clone());
+        }
+        let stamp = self.stamp(name);
+        let plugin = match self.file(name) {
+            Some(path) => {
+                let bytes = std::fs::read(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+                self.compile(name, &bytes)?
+            }
+            None => self.compile(name, self.embedded(name)?)?,
+        };
+        loaded.insert(name.into(), (plugin.clone(), stamp));
         Ok(plugin)
     }
 
-    fn compile(&self, name: &str, bytes: &[u8]) -> Result<Arc<Plugin>, String> {
+    pub fn compile(&self, name: &str, bytes: &[u8]) -> Result<Arc<Plugin>, String> {
         let settings = self.settings.get(name).cloned().unwrap_or_default();
-        if let Some(pinned) = &settings.sha256 {
-            let digest = format!("{:x}", Sha256::digest(bytes));
-            if digest != *pinned {
-                return Err(format!(
-                    "has sha256 {digest}, but the config pins {pinned}; restore the file, or change the pin"
-                ));
-            }
+        Plugin::compile(name, bytes, settings, &self.linker).map_err(|problem| format!("plugin `{name}` {problem}"))
+    }
+
+    /// Whether no other has taken the plugin's place.
+    pub fn is_current(&self, plugin: &Arc<Plugin>) -> bool {
+        self.loaded.lock().get(&plugin.name).is_none_or(|(current, _)| Arc::ptr_eq(current, plugin))
+    }
+
+    /// The loaded plugins that have a file other than the one that they came from.
+    pub fn changed(&self) -> Vec<(String, Stamp)> {
+        let loaded = self.loaded.lock();
+        let differs = |(name, (_, old)): (&String, &(_, Option<Stamp>))| {
+            self.stamp(name).filter(|new| Some(*new) != *old).map(|new| (name.clone(), new))
+        };
+        loaded.iter().filter_map(differs).collect()
+    }
+
+    /// A copy that will read this plugin afresh, to try it out.
+    pub fn without(&self, name: &str) -> Self {
+        let mut loaded = self.loaded.lock().clone();
+        loaded.remove(name);
+        let Self { linker, folder, settings, own, .. } = self;
+        Self {
+            linker: linker.clone(),
+            folder: folder.clone(),
+            settings: settings.clone(),
+            loaded: loaded.into(),
+            own: own.clone(),
         }
-        if bytes.starts_with(b"\0asm\x01\0\0\0") {
-            return Err("is a core module, not a component; wrap it, as `wasm-tools component new` does".into());
-        }
-        let engine = self.linker.engine();
-        let component = Component::from_binary(engine, bytes)
-            .map_err(|error| format!("is not a WebAssembly component: {}", error.root_cause()))?;
-        let component_type = component.component_type();
-        let exports: Vec<_> = component_type
-            .exports(engine)
-            .filter_map(|(name, _)| name.strip_prefix(PACKAGE)?.split_once('@'))
-            .collect();
-        if let Some((_, version)) = exports.iter().find(|(_, version)| !version.starts_with("1.")) {
-            return Err(format!(
-                "was built for version {version} of the plugin interface, and this release has version 1; rebuild it"
-            ));
-        }
-        let exports = exports.into_iter().map(|(interface, _)| interface.to_owned()).collect();
-        let component = self
-            .linker
-            .instantiate_pre(&component)
-            .map_err(|error| format!("wants what the sandbox does not offer: {error:#}"))?;
-        let log = Throttle::new(50, Duration::from_secs(10));
-        let mut plugin = Arc::new(Plugin { name: name.into(), settings, component, log, exports, options: None });
-        if let Ok(indices) = about::GuestIndices::new(&plugin.component) {
-            let info = Instance::new(&plugin, Grant::Nothing)
-                .and_then(|mut instance| {
-                    instance.call(|store, exports| indices.load(&mut *store, exports)?.call_describe(store))
-                })
-                .map_err(|failure| failure.to_string())?;
-            let options = info.options.into_iter().map(|option| option.name).collect();
-            Arc::get_mut(&mut plugin).expect("the only instance is gone").options = Some(options);
-        }
-        Ok(plugin)
+    }
+
+    /// Takes a plugin that such a copy has loaded, in place of its own.
+    pub fn adopt(&self, name: &str, from: &Self) {
+        self.loaded.lock().extend(from.loaded.lock().remove_entry(name));
     }
 }
 

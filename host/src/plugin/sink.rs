@@ -5,12 +5,11 @@ use std::sync::Arc;
 use wasmtime::Store as Wasm;
 
 use super::Plugin;
-use super::bindings::{reject_counts, savepoints, sink as wit, types};
-use super::convert::{self, clipped};
-use super::imports::LentBatch;
+use super::bindings::{evolution, reject_counts, savepoints, sink as wit, types};
+use super::convert::{self, clipped, wire_checkpoint};
 use super::instance::{Failure, Instance, State};
 use crate::capability::{Access, Grant};
-use crate::config::{Connection, Store};
+use crate::config::{Connection, DeclaredColumn, Setting, Store};
 use crate::schema::{
     Action, Batch, Checkpoint, CheckpointMove, Fault, Limit, Outcome, Refusal, RowMatch, Shape, StoredColumn,
 };
@@ -109,10 +108,7 @@ impl Sink {
         if found.iter().any(|checkpoint| checkpoint.store != store || checkpoint.offset < 0) {
             return Err(self.malformed("a checkpoint is another store's, or has a negative offset"));
         }
-        let read = |wit::Checkpoint { store, cluster, topic, partition, topic_id, offset, generation, state }| {
-            Checkpoint { store, cluster, topic, partition, topic_id, offset, generation, state }
-        };
-        Ok(found.into_iter().map(read).collect())
+        Ok(found.into_iter().map(convert::checkpoint).collect())
     }
 
     pub fn claim(&mut self, checkpoints: &[Checkpoint]) -> Result<(), Fault> {
@@ -120,7 +116,7 @@ impl Sink {
     }
 
     pub fn begin(&mut self, moves: &[CheckpointMove]) -> Result<Outcome, Fault> {
-        let wire = |step: &CheckpointMove| wit::CheckpointMove {
+        let wire = |step: &CheckpointMove| types::CheckpointMove {
             from_offset: step.from_offset,
             from_generation: step.from_generation,
             to: wire_checkpoint(&step.to),
@@ -137,10 +133,8 @@ impl Sink {
     ) -> Result<Vec<Refusal>, Fault> {
         let call =
             |wasm: &mut Wasm<State>, batch| self.guest.call_write(wasm, store, &wire_action(action), batch, careful);
-        let refused = self
-            .instance
-            .call_with(LentBatch(rows.clone()), call)
-            .map_err(|failure| failure_fault(&self.plugin.name, failure))??;
+        let refused = self.instance.call_with_rows(rows.clone(), call);
+        let refused = refused.map_err(|failure| failure_fault(&self.plugin.name, failure))??;
         if refused.iter().any(|refusal| refusal.row as usize >= rows.rows.len()) {
             return Err(self.malformed("it refused a row that is not in the batch"));
         }
@@ -157,10 +151,8 @@ impl Sink {
 
     pub fn reject(&mut self, rejects: Batch) -> Result<(), Fault> {
         let call = |wasm: &mut Wasm<State>, batch| self.guest.call_reject(wasm, batch);
-        Ok(self
-            .instance
-            .call_with(LentBatch(Arc::new(rejects)), call)
-            .map_err(|failure| failure_fault(&self.plugin.name, failure))??)
+        let stored = self.instance.call_with_rows(Arc::new(rejects), call);
+        Ok(stored.map_err(|failure| failure_fault(&self.plugin.name, failure))??)
     }
 
     pub fn commit(&mut self) -> Result<Outcome, Fault> {
@@ -184,6 +176,21 @@ impl Sink {
             .instance
             .call(|wasm, exports| indices.load(&mut *wasm, exports)?.call_count(wasm, store, cluster, topic, topic_id));
         Ok(Some(counted.map_err(|failure| failure_fault(&self.plugin.name, failure))??))
+    }
+
+    pub fn add_column(&mut self, store: &str, column: &DeclaredColumn) -> Result<(), Fault> {
+        let name = &self.plugin.name;
+        let indices = evolution::GuestIndices::new(&self.plugin.component)
+            .map_err(|_| Fault::halt(format!("plugin `{name}` cannot add columns; remove `evolve`")))?;
+        let added = self.instance.call(|wasm, exports| {
+            indices.load(&mut *wasm, exports)?.call_add_column(
+                wasm,
+                store,
+                &column.name,
+                &column.column_type.to_string(),
+            )
+        });
+        Ok(added.map_err(|failure| failure_fault(name, failure))??)
     }
 
     pub fn has_savepoints(&self) -> bool {
@@ -211,8 +218,8 @@ fn failure_fault(plugin: &str, failure: Failure) -> Fault {
     Fault::halt(format!("plugin `{plugin}` {failure}"))
 }
 
-fn outcome(outcome: wit::Outcome) -> Outcome {
-    if outcome == wit::Outcome::Done { Outcome::Done } else { Outcome::Stale }
+fn outcome(outcome: types::Outcome) -> Outcome {
+    if outcome == types::Outcome::Done { Outcome::Done } else { Outcome::Stale }
 }
 
 fn wire_store(store: &Store) -> wit::Store {
@@ -227,13 +234,8 @@ fn wire_store(store: &Store) -> wit::Store {
         columns: columns.collect(),
         key: store.key.clone(),
         options: convert::settings(&store.options),
-        hints: Vec::new(),
+        hints: convert::settings(&[Setting::json("index", store.replace_by.clone())]),
     }
-}
-
-fn wire_checkpoint(checkpoint: &Checkpoint) -> wit::Checkpoint {
-    let Checkpoint { store, cluster, topic, partition, topic_id, offset, generation, state } = checkpoint.clone();
-    wit::Checkpoint { store, cluster, topic, partition, topic_id, offset, generation, state }
 }
 
 fn wire_action(action: &Action) -> wit::Action {

@@ -6,7 +6,11 @@ use super::{Checked, Column, ColumnBuilder, ColumnType};
 pub enum RowAction {
     Write,
     Delete,
-    /// A field parser has filtered the row out.
+    /// Deletes every row.
+    Truncate,
+    /// Writes, but its absent cells keep their stored values.
+    Patch,
+    /// A field parser or `where` has filtered the row out.
     Skip,
 }
 
@@ -30,10 +34,25 @@ impl Table {
         self.actions.get(row) == Some(&RowAction::Delete)
     }
 
-    /// Whether the row reaches a store with a key, or one without.
+    #[inline]
+    pub fn action(&self, row: usize) -> RowAction {
+        self.actions.get(row).copied().unwrap_or(RowAction::Write)
+    }
+
+    pub fn set_action(&mut self, row: usize, action: RowAction) {
+        self.actions.resize(self.messages.len(), RowAction::Write);
+        self.actions[row] = action;
+    }
+
+    /// Whether the row reaches a store that can delete, or one that only appends.
     #[inline]
     pub fn applies(&self, row: usize, keyed: bool) -> bool {
-        self.actions.get(row).is_none_or(|action| *action == RowAction::Write || *action == RowAction::Delete && keyed)
+        self.actions.get(row).is_none_or(|action| *action != RowAction::Skip && (*action != RowAction::Delete || keyed))
+    }
+
+    /// The rows of one message.
+    pub fn rows_of(&self, message: u32) -> std::ops::Range<usize> {
+        self.messages.partition_point(|&own| own < message)..self.messages.partition_point(|&own| own <= message)
     }
 
     pub fn bytes(&self) -> usize {

@@ -21,7 +21,8 @@ pub struct Shape {
     pub parents: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+/// The journal stores it under these names.
+#[derive(Clone, Debug, Default, PartialEq, serde::Deserialize, serde::Serialize)]
 pub struct Checkpoint {
     pub store: String,
     pub cluster: String,

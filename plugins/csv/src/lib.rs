@@ -26,6 +26,8 @@ impl Deserializer for Csv {
         ("quote", "The character around fields that hold a separator. \" by default; empty for none."),
     ];
 
+    const READS: &[&str] = &["csv"];
+
     fn new(setup: &Setup) -> Result<Self, String> {
         let separator = character(&setup.options, "separator")?;
         let quote = match setup.options.text("quote")? {

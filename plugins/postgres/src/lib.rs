@@ -9,8 +9,8 @@ mod types;
 use std::collections::BTreeMap;
 
 use penstock_sdk::sink::{
-    Action, Batch, Checkpoint, CheckpointMove, Error, Outcome, Refusal, RejectCounts, Result, Savepoints, Shape, Sink,
-    Store,
+    Action, Batch, Checkpoint, CheckpointMove, Error, Evolution, Outcome, Refusal, RejectCounts, Result, Savepoints,
+    Shape, Sink, Store,
 };
 use penstock_sdk::sql::{self, join, quote, quote_all};
 use penstock_sdk::{ColumnType, Options};
@@ -24,7 +24,7 @@ struct Postgres {
     staging: Staging,
 }
 
-penstock_sdk::export!(sink = Postgres, savepoints = Postgres, reject_counts = Postgres);
+penstock_sdk::export!(sink = Postgres, savepoints = Postgres, reject_counts = Postgres, evolution = Postgres);
 
 impl Sink for Postgres {
     fn new(_: &Options) -> Result<Self> {
@@ -56,6 +56,9 @@ impl Sink for Postgres {
             Some(shape) => shape,
             None => {
                 sql::run(&sql::create_table(&table::spelled(store)?, store, types::sql_type)?)?;
+                if let index @ [_, ..] = &store.index()[..] {
+                    sql::run(&format!("CREATE INDEX ON {} ({})", table::spelled(store)?, quote_all(index)))?;
+                }
                 let shape =
                     self.describe(store)?.ok_or_else(|| Error::halt("the new table is not on the search path"))?;
                 sql::execute("DELETE FROM penstock_checkpoints WHERE store = $1", &[shape.id.as_str().into()])?;
@@ -146,6 +149,14 @@ impl Sink for Postgres {
 
     fn abort(&mut self) -> Result<()> {
         sql::run("ROLLBACK")
+    }
+}
+
+impl Evolution for Postgres {
+    fn add_column(&mut self, store: &str, name: &str, column_type: ColumnType) -> Result<()> {
+        let table = &self.tables.get(store).ok_or_else(|| Error::halt(format!("store {store} was not prepared")))?.name;
+        table::check_length(name)?;
+        sql::run(&format!("ALTER TABLE {table} ADD IF NOT EXISTS {} {}", quote(name), types::sql_type(column_type)))
     }
 }
 

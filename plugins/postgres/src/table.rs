@@ -82,13 +82,17 @@ fn parts(table: &str) -> Result<Vec<(String, bool)>> {
 pub fn spelled(store: &Store) -> Result<String> {
     let parts = parts(&store.table)?;
     let mut names = parts.iter().map(|(part, _)| part).chain(store.columns.iter().map(|column| &column.name));
-    if let Some(long) = names.find(|name| name.len() > MAX_NAME_BYTES) {
-        return Err(Error::halt(format!(
-            "the name {long} is {} bytes long, and PostgreSQL's limit is {MAX_NAME_BYTES}; shorten it",
-            long.len()
-        )));
-    }
+    names.try_for_each(|name| check_length(name))?;
     Ok(join(&parts, ".", |(part, _)| quote(part)))
+}
+
+pub fn check_length(name: &str) -> Result<()> {
+    match name.len() {
+        ..=MAX_NAME_BYTES => Ok(()),
+        length => Err(Error::halt(format!(
+            "the name {name} is {length} bytes long, and PostgreSQL's limit is {MAX_NAME_BYTES}; shorten it"
+        ))),
+    }
 }
 
 pub fn exists(quoted: &str) -> Result<bool> {

@@ -1,16 +1,14 @@
 //! Maps types between Penstock and PostgreSQL.
 
-use penstock_sdk::sink::{DeclaredColumn, Error, Result};
 use penstock_sdk::{ColumnType, Scalar};
 
 /// The type of a column that Penstock creates.
-pub fn sql_type(column: &DeclaredColumn) -> Result<String> {
-    let column_type: ColumnType = column.data_type.name.parse().map_err(Error::halt)?;
+pub fn sql_type(column_type: ColumnType) -> String {
     let name = match column_type.scalar {
         Scalar::Decimal { precision, scale } => format!("numeric({precision},{scale})"),
         scalar => natural_wire(scalar).into(),
     };
-    Ok(if column_type.is_list { name + "[]" } else { name })
+    if column_type.is_list { name + "[]" } else { name }
 }
 
 pub fn natural_wire(scalar: Scalar) -> &'static str {
@@ -59,7 +57,7 @@ pub struct Mapping {
 
 impl BaseType {
     /// The table's type wins over a declared one, unless it is too loose to say anything.
-    pub fn map(&self, declared: Option<ColumnType>) -> std::result::Result<Mapping, String> {
+    pub fn map(&self, declared: Option<ColumnType>) -> Result<Mapping, String> {
         let mut limits = Vec::new();
         let mut limit = |name: &str, value: i64| limits.push((name.to_owned(), value));
         let (scalar, is_sent_as_itself) = match self.name.as_str() {
@@ -127,7 +125,7 @@ impl BaseType {
     }
 
     /// The host must know the scale, since the server would round to it in silence.
-    fn decimal(&self) -> std::result::Result<Scalar, String> {
+    fn decimal(&self) -> Result<Scalar, String> {
         if self.modifier < 0 {
             return Ok(Scalar::AnyDecimal);
         }

@@ -29,18 +29,23 @@ pub mod about {
 exports!(deserializer, "deserializer-plugin", export_deserializer, "export_deserializer",
     "penstock:plugin/types@1.0.0" => crate::bindings::penstock::plugin::types,
     "penstock:plugin/messages@1.0.0" => crate::bindings::penstock::plugin::messages,
+    "penstock:plugin/schemas@1.0.0" => crate::bindings::penstock::plugin::schemas,
     "penstock:plugin/log@1.0.0" => crate::bindings::penstock::plugin::log);
 
 exports!(sink, "sink-plugin", export_sink, "export_sink",
     "penstock:plugin/types@1.0.0" => crate::bindings::penstock::plugin::types,
     "penstock:plugin/sql@1.0.0" => crate::bindings::penstock::plugin::sql,
     "penstock:plugin/files@1.0.0" => crate::bindings::penstock::plugin::files,
+    "penstock:plugin/journal@1.0.0" => crate::bindings::penstock::plugin::journal,
     "penstock:plugin/log@1.0.0" => crate::bindings::penstock::plugin::log);
 
 exports!(savepoints, "with-savepoints", export_savepoints, "export_savepoints",
     "penstock:plugin/types@1.0.0" => crate::bindings::penstock::plugin::types);
 
 exports!(reject_counts, "with-reject-counts", export_reject_counts, "export_reject_counts",
+    "penstock:plugin/types@1.0.0" => crate::bindings::penstock::plugin::types);
+
+exports!(evolution, "with-evolution", export_evolution, "export_evolution",
     "penstock:plugin/types@1.0.0" => crate::bindings::penstock::plugin::types);
 
 exports!(parser, "parser-plugin", export_parser, "export_parser",

@@ -8,14 +8,15 @@ use std::thread::LocalKey;
 use penstock_cast::{Buffers, Values};
 
 use crate::bindings::about::exports::penstock::plugin::about;
-use crate::bindings::deserializer::exports::penstock::plugin::deserializer;
+use crate::bindings::deserializer::exports::penstock::plugin::{deserializer, survey};
+use crate::bindings::evolution::exports::penstock::plugin::evolution;
 use crate::bindings::parser::exports::penstock::plugin::parser;
 use crate::bindings::penstock::plugin::{messages, types};
 use crate::bindings::reject_counts::exports::penstock::plugin::reject_counts;
 use crate::bindings::savepoints::exports::penstock::plugin::savepoints;
 use crate::bindings::sink::exports::penstock::plugin::sink;
 use crate::deserializer::{Driver, Metadata};
-use crate::sink::{Error, RejectCounts, Result, Savepoints, Sink};
+use crate::sink::{Error, Evolution, RejectCounts, Result, Savepoints, Sink};
 use crate::{Deserializer, Options, Parser};
 
 pub struct Exported<T>(PhantomData<T>);
@@ -48,6 +49,10 @@ pub mod options_of {
 
     pub fn sink<T: crate::sink::Sink>() -> List {
         T::OPTIONS.into()
+    }
+
+    pub fn evolution<T: crate::sink::Evolution>() -> List {
+        List::new()
     }
 
     pub fn reject_counts<T: crate::sink::RejectCounts>() -> List {
@@ -96,12 +101,13 @@ impl<D: Deserializer> deserializer::Guest for Exported<D> {
     }
 
     fn decode(chunk: &messages::Chunk) -> Result<deserializer::Decoded> {
-        let payloads = chunk.payloads();
-        let metadata = match D::READS_METADATA {
-            true => Metadata { keys: chunk.keys(), headers: chunk.headers(), timestamps: chunk.timestamps() },
-            false => Metadata::default(),
-        };
-        with(&DESERIALIZER, |driver: &mut Driver<D>| Ok(driver.decode(&payloads.data, &payloads.offsets, &metadata)))
+        with(&DESERIALIZER, |driver: &mut Driver<D>| driver.decode(&chunk.payloads(), &Metadata::of(chunk)))
+    }
+}
+
+impl<D: Deserializer> survey::Guest for Exported<D> {
+    fn survey(chunk: &messages::Chunk) -> Result<survey::Surveyed> {
+        with(&DESERIALIZER, |driver: &mut Driver<D>| driver.survey(&chunk.payloads(), &Metadata::of(chunk)))
     }
 }
 
@@ -132,15 +138,15 @@ impl<S: Sink> sink::Guest for Exported<S> {
         with(&SINK, |sink: &mut S| sink.prepare(&store))
     }
 
-    fn checkpoints(store: String) -> Result<Vec<sink::Checkpoint>> {
+    fn checkpoints(store: String) -> Result<Vec<types::Checkpoint>> {
         with(&SINK, |sink: &mut S| sink.checkpoints(&store))
     }
 
-    fn claim(checkpoints: Vec<sink::Checkpoint>) -> Result<()> {
+    fn claim(checkpoints: Vec<types::Checkpoint>) -> Result<()> {
         with(&SINK, |sink: &mut S| sink.claim(&checkpoints))
     }
 
-    fn begin(moves: Vec<sink::CheckpointMove>) -> Result<sink::Outcome> {
+    fn begin(moves: Vec<types::CheckpointMove>) -> Result<types::Outcome> {
         with(&SINK, |sink: &mut S| sink.begin(&moves))
     }
 
@@ -152,7 +158,7 @@ impl<S: Sink> sink::Guest for Exported<S> {
         with(&SINK, |sink: &mut S| sink.reject(rejects))
     }
 
-    fn commit() -> Result<sink::Outcome> {
+    fn commit() -> Result<types::Outcome> {
         with(&SINK, S::commit)
     }
 
@@ -182,5 +188,11 @@ impl<S: Savepoints> savepoints::Guest for Exported<S> {
 impl<S: RejectCounts> reject_counts::Guest for Exported<S> {
     fn count(store: String, cluster: String, topic: String, topic_id: String) -> Result<Vec<(i32, u64)>> {
         with(&SINK, |sink: &mut S| sink.count(&store, &cluster, &topic, &topic_id))
+    }
+}
+
+impl<S: Evolution> evolution::Guest for Exported<S> {
+    fn add_column(store: String, name: String, type_name: String) -> Result<()> {
+        with(&SINK, |sink: &mut S| sink.add_column(&store, &name, type_name.parse().map_err(Error::halt)?))
     }
 }

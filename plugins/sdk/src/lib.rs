@@ -24,6 +24,7 @@
 //! penstock_sdk::export!(deserializer = Pairs);
 //! ```
 
+pub mod binary;
 #[doc(hidden)]
 pub mod bindings;
 mod deserializer;
@@ -31,13 +32,18 @@ mod deserializer;
 pub mod glue;
 mod options;
 mod parser;
+pub mod schemas;
 pub mod sink;
 pub mod sql;
+pub mod testing;
 
-pub use deserializer::{Cursor, Deserializer, Guess, Member, Message, Reject, Rows, Setup};
+pub use deserializer::{
+    Change, Cursor, Deserializer, Document, Documents, Guess, Member, Message, Place, Reject, Rows, Setup, same_bytes,
+};
 pub use options::Options;
 pub use parser::{Parsed, Parser};
-pub use penstock_cast::{ColumnType, Scalar, Value, json, loose_name, quoted};
+pub use penstock_cast::time::{Unit, days_from_civil};
+pub use penstock_cast::{ColumnType, Scalar, Temporal, Value, json, loose_name, quoted};
 
 /// The name and description of each option that a plugin takes.
 pub type OptionList = &'static [(&'static str, &'static str)];

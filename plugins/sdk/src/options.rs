@@ -7,6 +7,12 @@ use crate::bindings::penstock::plugin::types::{Setting, SettingValue};
 pub struct Options(pub(crate) Vec<Setting>);
 
 impl Options {
+    /// For tests: these options, and one more.
+    pub fn with(mut self, name: &str, value: impl AsRef<[u8]>) -> Self {
+        self.0.push(Setting { name: name.into(), value: SettingValue::File(value.as_ref().into()) });
+        self
+    }
+
     fn find(&self, name: &str) -> Option<&SettingValue> {
         self.0.iter().find(|setting| setting.name == name).map(|setting| &setting.value)
     }
@@ -18,10 +24,12 @@ impl Options {
 
     /// The option's bytes: those of a string or a file, or the JSON of anything else.
     pub fn bytes(&self, name: &str) -> Option<&[u8]> {
-        self.find(name).map(|value| match value {
-            SettingValue::Text(text) | SettingValue::Json(text) => text.as_bytes(),
-            SettingValue::File(bytes) => bytes,
-        })
+        self.find(name).map(bytes)
+    }
+
+    /// The bytes of each file of an option that is an array of files, or else its own bytes.
+    pub fn files(&self, name: &str) -> impl Iterator<Item = &[u8]> {
+        self.0.iter().filter(move |setting| setting.name == name).map(|setting| bytes(&setting.value))
     }
 
     /// As `bytes`, for text. A byte-order mark is dropped.
@@ -50,5 +58,12 @@ impl Options {
             Ok(())
         });
         read.map(|()| items).map_err(|_| format!("option `{name}` must be an array of strings"))
+    }
+}
+
+fn bytes(value: &SettingValue) -> &[u8] {
+    match value {
+        SettingValue::Text(text) | SettingValue::Json(text) => text.as_bytes(),
+        SettingValue::File(bytes) => bytes,
     }
 }

@@ -3,8 +3,8 @@
 pub use crate::bindings::penstock::plugin::sql::{
     TransactionState, Value, dialect, execute, load, load_each, query, transaction,
 };
-use crate::loose_name;
-use crate::sink::{Checkpoint, DeclaredColumn, Error, Result, Store};
+use crate::sink::{Checkpoint, Error, Result, Store};
+use crate::{ColumnType, loose_name};
 
 /// The version of the rows in `penstock_checkpoints` and `penstock_rejects`.
 pub const FORMAT: i64 = 1;
@@ -78,11 +78,7 @@ pub fn quote_all<T: AsRef<str>>(names: impl IntoIterator<Item = T>) -> String {
 }
 
 /// The `CREATE TABLE` statement for a declared store.
-pub fn create_table(
-    table: &str,
-    store: &Store,
-    sql_type: impl Fn(&DeclaredColumn) -> Result<String>,
-) -> Result<String> {
+pub fn create_table(table: &str, store: &Store, sql_type: impl Fn(ColumnType) -> String) -> Result<String> {
     if store.columns.is_empty() {
         return Err(Error::halt(format!(
             "there is no table {}; create it, or declare `columns` in [stores.{}]",
@@ -93,7 +89,8 @@ pub fn create_table(
     let mut parts = Vec::new();
     for column in &store.columns {
         let required = if column.required || key.contains(&column.name) { " NOT NULL" } else { "" };
-        parts.push(format!("{} {}{required}", quote(&column.name), sql_type(column)?));
+        let column_type = column.data_type.name.parse().map_err(Error::halt)?;
+        parts.push(format!("{} {}{required}", quote(&column.name), sql_type(column_type)));
     }
     if !key.is_empty() {
         parts.push(format!("PRIMARY KEY ({})", quote_all(key)));

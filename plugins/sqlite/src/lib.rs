@@ -5,12 +5,12 @@ mod table;
 
 use std::collections::BTreeMap;
 
-use penstock_sdk::Options;
 use penstock_sdk::sink::{
-    Action, Batch, Checkpoint, CheckpointMove, Error, Outcome, Refusal, RejectCounts, Result, Savepoints, Shape, Sink,
-    Store,
+    Action, Batch, Checkpoint, CheckpointMove, Error, Evolution, Outcome, Refusal, RejectCounts, Result, Savepoints,
+    Shape, Sink, Store,
 };
 use penstock_sdk::sql::{self, TransactionState};
+use penstock_sdk::{ColumnType, Options};
 
 use crate::statements::Statements;
 
@@ -39,7 +39,13 @@ struct Sqlite {
     checking_early: bool,
 }
 
-penstock_sdk::export!(sink = Sqlite, savepoints = Sqlite, reject_counts = Sqlite);
+penstock_sdk::export!(sink = Sqlite, savepoints = Sqlite, reject_counts = Sqlite, evolution = Sqlite);
+
+impl Sqlite {
+    fn shape(&self, store: &str) -> Result<&Shape> {
+        self.shapes.get(store).ok_or_else(|| Error::halt(format!("store {store} was not prepared")))
+    }
+}
 
 impl Sink for Sqlite {
     fn new(_: &Options) -> Result<Self> {
@@ -60,6 +66,10 @@ impl Sink for Sqlite {
         sql::run(BOOKKEEPING)?;
         if table::find(&store.table)?.is_none() {
             sql::run(&sql::create_table(&sql::quote(&store.table), store, table::sql_type)?)?;
+            if let index @ [_, ..] = &store.index()[..] {
+                let name = sql::quote(&format!("{}_{}", store.table, index.join("_")));
+                sql::run(&format!("CREATE INDEX {name} ON {} ({})", sql::quote(&store.table), sql::quote_all(index)))?;
+            }
             sql::execute(
                 "DELETE FROM penstock_checkpoints WHERE store = $1 COLLATE NOCASE",
                 &[store.table.as_str().into()],
@@ -104,7 +114,7 @@ impl Sink for Sqlite {
     }
 
     fn write(&mut self, store: &str, action: &Action, rows: &Batch, careful: bool) -> Result<Vec<Refusal>> {
-        let shape = self.shapes.get(store).ok_or_else(|| Error::halt(format!("store {store} was not prepared")))?;
+        let shape = self.shape(store)?;
         let columns = names(rows);
         let partial = shape
             .columns
@@ -180,6 +190,23 @@ impl RejectCounts for Sqlite {
             return Ok(Vec::new());
         }
         sql::count_rejects("$1 IN (SELECT atom FROM json_each(stores))", [store, cluster, topic, topic_id])
+    }
+}
+
+impl Evolution for Sqlite {
+    fn add_column(&mut self, store: &str, name: &str, column_type: ColumnType) -> Result<()> {
+        const FIND: &str = "SELECT 1 FROM pragma_table_xinfo($1) WHERE name = $2 COLLATE NOCASE";
+        let table = self.shape(store)?.id.as_str();
+        sql::run("BEGIN IMMEDIATE")?;
+        if sql::query(FIND, &[table.into(), name.into()])?.is_empty() {
+            sql::run(&format!(
+                "ALTER TABLE {} ADD {} {}",
+                sql::quote(table),
+                sql::quote(name),
+                table::sql_type(column_type)
+            ))?;
+        }
+        sql::run("COMMIT")
     }
 }
 

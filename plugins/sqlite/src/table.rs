@@ -29,11 +29,10 @@ impl Affinity {
 
 /// What is kept as text gets a name with `TEXT` in it, so that SQLite never turns it into a float
 /// and the type can be read back.
-pub fn sql_type(column: &DeclaredColumn) -> Result<String> {
-    let column_type: ColumnType = column.data_type.name.parse().map_err(Error::halt)?;
+pub fn sql_type(column_type: ColumnType) -> String {
     let name = column_type.scalar.to_string().to_uppercase();
     let (name, arguments) = name.split_at(name.find('(').unwrap_or(name.len()));
-    Ok(match column_type.scalar {
+    match column_type.scalar {
         _ if column_type.is_list => format!("LIST_{name}_TEXT{arguments}"),
         Scalar::Bool => "BOOLEAN".into(),
         Scalar::Int64 => "INTEGER".into(),
@@ -41,7 +40,7 @@ pub fn sql_type(column: &DeclaredColumn) -> Result<String> {
         Scalar::Bytes => "BLOB".into(),
         Scalar::Int32 | Scalar::Float32 | Scalar::Text => name.into(),
         _ => format!("{name}_TEXT{arguments}"),
-    })
+    }
 }
 
 fn implied_type(sql_type: &str) -> ColumnType {

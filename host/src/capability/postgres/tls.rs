@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, ring, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
@@ -35,11 +35,7 @@ impl Tls {
                 Some(path) => certificates(path)?,
             });
         }
-        #[allow(
-            deprecated,
-            reason = "ring lacks post-quantum key exchange, but the alternative is a far larger C build"
-        )]
-        let provider = Arc::new(ring::default_provider());
+        let provider = crate::capability::tls_provider();
         let verifier = Verifier { verify: self.verify, roots, algorithms: provider.signature_verification_algorithms };
         let builder = ClientConfig::builder_with_provider(provider)
             .with_safe_default_protocol_versions()

@@ -1,4 +1,4 @@
-use penstock_cast::Value;
+use penstock_cast::{ColumnType, Value};
 
 use super::Reject;
 
@@ -27,6 +27,11 @@ pub trait Cursor {
 
     fn skip(&mut self) -> Result<(), Self::Error> {
         self.value().map(drop)
+    }
+
+    /// The type that a schema gives the value, for a survey. `None` for an object with fixed members.
+    fn declared(&self) -> Option<ColumnType> {
+        None
     }
 
     /// Words an error that has just been returned.
@@ -70,9 +75,9 @@ impl Guess {
         guess
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is(&self, name: &str) -> bool {
-        self.name.as_deref() == Some(name)
+        self.name.as_ref().is_some_and(|own| same_bytes(own.as_bytes(), name.as_bytes()))
     }
 
     /// If `text` is seen to start with `"name":`, the length of that. May miss a match.
@@ -81,6 +86,28 @@ impl Guess {
         let (words, _) = text.first_chunk::<24>()?.as_chunks::<8>();
         let differs = |index: usize| u64::from_le_bytes(words[index]) & self.json[index].1 ^ self.json[index].0;
         (differs(0) | differs(1) | differs(2) == 0).then_some(self.json_length)
+    }
+}
+
+/// `==`, which in WebAssembly is a call that compares one byte at a time.
+#[inline(always)]
+pub fn same_bytes(one: &[u8], other: &[u8]) -> bool {
+    #[inline(always)]
+    fn word(bytes: Option<&[u8; 4]>) -> Option<u32> {
+        bytes.map(|bytes| u32::from_ne_bytes(*bytes))
+    }
+    match one.len() {
+        length if length != other.len() => false,
+        0 => true,
+        length @ 1..4 => [0, length / 2, length - 1].into_iter().all(|at| one[at] == other[at]),
+        4..8 => {
+            word(one.first_chunk()) == word(other.first_chunk()) && word(one.last_chunk()) == word(other.last_chunk())
+        }
+        _ => {
+            let same = |(one, other): (&[u8; 8], &[u8; 8])| u64::from_ne_bytes(*one) == u64::from_ne_bytes(*other);
+            one.last_chunk().zip(other.last_chunk()).is_some_and(same)
+                && one.as_chunks().0.iter().zip(other.as_chunks().0).all(same)
+        }
     }
 }
 

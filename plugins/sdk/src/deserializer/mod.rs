@@ -1,17 +1,24 @@
 //! Lets a deserializer read one message at a time, and gathers its rows into columns.
 
 mod cursor;
+mod document;
+mod lookalike;
+mod message;
 mod rows;
+mod survey;
+mod table;
 mod tree;
-
-use std::borrow::Cow;
 
 use encoding_rs::{Encoding, UTF_8};
 
-pub use self::cursor::{Cursor, Guess, Member};
-pub use self::rows::Rows;
+pub use self::cursor::{Cursor, Guess, Member, same_bytes};
+pub use self::document::{Document, Documents, Place};
+pub use self::message::Message;
+pub(crate) use self::message::Metadata;
+pub use self::rows::{Change, Rows};
 use crate::bindings::deserializer::exports::penstock::plugin::deserializer::{Decoded, Rejection, Request};
-use crate::bindings::penstock::plugin::messages::Header;
+use crate::bindings::deserializer::exports::penstock::plugin::survey::Surveyed;
+use crate::bindings::penstock::plugin::types::{Blobs, Error, ErrorKind};
 use crate::{OptionList, Options};
 
 /// Turns one message into rows.
@@ -19,8 +26,9 @@ pub trait Deserializer: Sized + 'static {
     /// Options besides `encoding` and `null-values`, which every deserializer has.
     const OPTIONS: OptionList = &[];
 
-    /// Whether `decode` reads a message's key, headers or timestamp, which cost time to pass.
-    const READS_METADATA: bool = false;
+    /// The built-in deserializers that it is like. When it rejects a whole message that looks like a
+    /// job for another one, the reason says so.
+    const READS: &'static [&'static str] = &[];
 
     fn new(setup: &Setup) -> Result<Self, String>;
 
@@ -42,83 +50,36 @@ pub struct Setup {
     pub is_key: bool,
     /// The names of a message's fields in order, for formats that carry no names.
     pub source_fields: Vec<String>,
+    /// The fields that fill some store's key.
+    pub key_fields: Vec<String>,
 }
 
 /// Why a message cannot be read.
-#[derive(Debug, PartialEq)]
-pub struct Reject {
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reject(Box<Cause>);
+
+#[derive(Clone, Debug, PartialEq)]
+struct Cause {
     field: Option<String>,
     reason: String,
+    /// Any kind but `Row` is no fault of the message, and fails the whole chunk.
+    kind: ErrorKind,
 }
 
 impl Reject {
     pub fn in_field(field: impl Into<String>, reason: impl Into<String>) -> Self {
-        Self { field: Some(field.into()), reason: reason.into() }
+        Self(Box::new(Cause { field: Some(field.into()), reason: reason.into(), kind: ErrorKind::Row }))
+    }
+
+    pub(crate) fn from_host(error: Error) -> Self {
+        Self(Box::new(Cause { field: None, reason: error.message, kind: error.kind }))
     }
 }
 
 impl<T: Into<String>> From<T> for Reject {
+    #[cold]
     fn from(reason: T) -> Self {
-        Self { field: None, reason: reason.into() }
-    }
-}
-
-/// The keys, headers and timestamps of a chunk. Empty unless the deserializer reads them.
-#[derive(Default)]
-pub(crate) struct Metadata {
-    pub keys: Vec<Option<Vec<u8>>>,
-    pub headers: Vec<Vec<Header>>,
-    pub timestamps: Vec<Option<i64>>,
-}
-
-pub struct Message<'a> {
-    payload: &'a [u8],
-    /// The payload, if it is already known to be UTF-8.
-    checked: Option<&'a str>,
-    encoding: &'static Encoding,
-    metadata: &'a Metadata,
-    index: usize,
-}
-
-impl<'a> Message<'a> {
-    pub fn bytes(&self) -> &'a [u8] {
-        self.payload
-    }
-
-    /// The payload in the configured `encoding`, without a byte-order mark.
-    #[inline]
-    pub fn text(&self) -> Result<Cow<'a, str>, Reject> {
-        match self.checked {
-            Some(text) => Ok(Cow::Borrowed(text.strip_prefix('\u{feff}').unwrap_or(text))),
-            None => self.transcode(),
-        }
-    }
-
-    fn transcode(&self) -> Result<Cow<'a, str>, Reject> {
-        let marked = Encoding::for_bom(self.payload).filter(|(marked, _)| *marked == self.encoding);
-        let bytes = &self.payload[marked.map_or(0, |(_, length)| length)..];
-        self.encoding.decode_without_bom_handling_and_without_replacement(bytes).ok_or_else(|| {
-            format!(
-                "the bytes are not valid {}; if they are text, set the deserializer's `encoding`",
-                self.encoding.name()
-            )
-            .into()
-        })
-    }
-
-    /// Needs `READS_METADATA`.
-    pub fn key(&self) -> Option<&'a [u8]> {
-        self.metadata.keys.get(self.index)?.as_deref()
-    }
-
-    /// The last header of this name. Needs `READS_METADATA`.
-    pub fn header(&self, name: &str) -> Option<&'a [u8]> {
-        self.metadata.headers.get(self.index)?.iter().rfind(|header| header.name == name)?.value.as_deref()
-    }
-
-    /// Milliseconds since 1970. Needs `READS_METADATA`.
-    pub fn timestamp(&self) -> Option<i64> {
-        *self.metadata.timestamps.get(self.index)?
+        Self(Box::new(Cause { field: None, reason: reason.into(), kind: ErrorKind::Row }))
     }
 }
 
@@ -126,38 +87,61 @@ impl<'a> Message<'a> {
 pub(crate) struct Driver<D> {
     deserializer: D,
     encoding: &'static Encoding,
+    is_key: bool,
     rows: Rows,
 }
 
 impl<D: Deserializer> Driver<D> {
     pub fn new(request: Request) -> Result<Self, String> {
-        let setup =
-            Setup { options: Options(request.options), is_key: request.is_key, source_fields: request.source_fields };
+        let Request { options, is_key, source_fields, projections, hints } = request;
+        let key_fields = Options(hints).list("key-fields")?;
+        let setup = Setup { options: Options(options), is_key, source_fields, key_fields };
         let encoding = match setup.options.text("encoding")? {
             Some(label) => Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
                 format!("unknown `encoding` {label}; use a WHATWG label such as utf-16le or windows-1252")
             })?,
             None => UTF_8,
         };
-        let rows = Rows::new(&request.projections, setup.options.list("null-values")?, setup.is_key);
-        Ok(Self { deserializer: D::new(&setup)?, encoding, rows })
+        let rows = Rows::new(&projections, setup.options.list("null-values")?, is_key);
+        Ok(Self { deserializer: D::new(&setup)?, encoding, is_key, rows })
     }
 
-    pub fn decode(&mut self, data: &[u8], offsets: &[u32], metadata: &Metadata) -> Decoded {
+    pub fn decode(&mut self, payloads: &Blobs, metadata: &Metadata) -> Result<Decoded, Error> {
+        self.rows.start_chunk(payloads.offsets.len().saturating_sub(1));
+        let rejections = self.read(payloads, metadata)?;
+        Ok(self.rows.finish_chunk(rejections))
+    }
+
+    pub fn survey(&mut self, payloads: &Blobs, metadata: &Metadata) -> Result<Surveyed, Error> {
+        self.rows.survey = Some(Box::default());
+        let rejections = self.read(payloads, metadata);
+        let survey = self.rows.survey.take().unwrap_or_default();
+        Ok(survey.finish(rejections?.into_iter().map(|rejection| (rejection.message, rejection.reason)).collect()))
+    }
+
+    #[inline(never)]
+    fn read(&mut self, Blobs { offsets, data }: &Blobs, metadata: &Metadata) -> Result<Vec<Rejection>, Error> {
+        let Self { encoding, is_key, .. } = *self;
         // One check of the whole chunk is far quicker than one for each message.
-        let text = (self.encoding == UTF_8).then(|| simdutf8::basic::from_utf8(data).ok()).flatten();
+        let text = (encoding == UTF_8).then(|| simdutf8::basic::from_utf8(data).ok()).flatten();
         let mut rejections = Vec::new();
-        self.rows.start_chunk(offsets.len().saturating_sub(1));
         for (index, ends) in offsets.windows(2).enumerate() {
             let range = ends[0] as usize..ends[1] as usize;
             let checked = text.and_then(|text| text.get(range.clone()));
-            let message = Message { payload: &data[range], checked, encoding: self.encoding, metadata, index };
+            let message = Message { payload: &data[range], checked, encoding, is_key, metadata, index };
             self.rows.start_message(index as u32);
-            if let Err(Reject { field, reason }) = self.deserializer.decode(&message, &mut self.rows) {
+            if let Err(Reject(cause)) = self.deserializer.decode(&message, &mut self.rows) {
+                let Cause { field, mut reason, kind } = *cause;
+                if kind != ErrorKind::Row {
+                    return Err(Error { kind, message: reason, code: String::new() });
+                }
+                if field.is_none() && !D::READS.is_empty() {
+                    reason.extend(lookalike::advice(message.payload, D::READS));
+                }
                 self.rows.drop_message();
                 rejections.push(Rejection { message: index as u32, field, reason });
             }
         }
-        self.rows.finish_chunk(rejections)
+        Ok(rejections)
     }
 }

@@ -1,16 +1,28 @@
-//! Fills one table for each projection.
+//! Hands each document to one table for each projection.
 
 use std::mem::take;
 
-use penstock_cast::{ColumnBuilder, Scalar, Value, loose_name};
+use penstock_cast::{Value, loose_name};
 
 use super::Reject;
 use super::cursor::{Cursor, Flat};
-use super::tree::{Found, Node, Output};
+use super::survey::Survey;
+use super::table::{Shared, Table};
 use crate::bindings::deserializer::exports::penstock::plugin::deserializer as wit;
-use crate::glue;
 
-const MAX_UNUSED_NAMES: usize = 256;
+/// What a row does to its store.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Change {
+    #[default]
+    Write = 0,
+    /// Deletes by the row's key.
+    Delete = 1,
+    /// Deletes every row.
+    Truncate = 2,
+    /// Writes, but keeps the stored values of the fields that the row lacks.
+    Patch = 3,
+}
 
 /// Where a deserializer puts its rows. It matches names, follows paths and casts values.
 pub struct Rows {
@@ -19,25 +31,8 @@ pub struct Rows {
     /// The path of every field of every table.
     wanted: Vec<String>,
     counts: Vec<(String, u64)>,
-}
-
-struct Shared {
-    null_values: Vec<String>,
-    unused: Vec<String>,
-    message: u32,
-    deleting: bool,
-}
-
-struct Table {
-    document: Node,
-    /// The tree for each element of an exploded array. The array is the column after the last.
-    element: Option<Node>,
-    position_columns: Vec<usize>,
-    /// The columns that a value with no structure fills.
-    bare_columns: Vec<usize>,
-    columns: Vec<ColumnBuilder>,
-    messages: Vec<u32>,
-    deleted_rows: Vec<usize>,
+    /// While there is one, it gets the rows in place of the tables.
+    pub(super) survey: Option<Box<Survey>>,
 }
 
 impl Rows {
@@ -58,6 +53,9 @@ impl Rows {
 
     /// Adds the rows of the nested value at the cursor, and moves past it.
     pub fn document<C: Cursor>(&mut self, cursor: &mut C) -> Result<(), Reject> {
+        if let Some(survey) = &mut self.survey {
+            return survey.document(cursor).map_err(|error| cursor.explain(error));
+        }
         let start = cursor.mark();
         for table in &mut self.tables {
             cursor.rewind(start);
@@ -69,20 +67,37 @@ impl Rows {
     /// Adds a row for a payload with no structure. It fills the only field, or else those that ask
     /// for the whole payload or are named `value` (`key`, when decoding keys).
     pub fn bare(&mut self, value: Value<'_>) {
-        for table in &mut self.tables {
-            table.bare_columns.iter().for_each(|&column| table.columns[column].push(self.shared.or_null(value)));
-            table.end_row(&self.shared);
+        match &mut self.survey {
+            Some(survey) => survey.bare(value),
+            None => self.tables.iter_mut().for_each(|table| table.add_bare(value, &self.shared)),
         }
     }
 
-    /// Makes the rows that this message adds from now on delete by their key, or write again.
-    pub fn set_deleting(&mut self, deleting: bool) {
-        self.shared.deleting = deleting;
+    /// Sets what the rows do that this message adds from now on. `Truncate` needs no row added.
+    pub fn set_change(&mut self, change: Change) {
+        self.shared.change = change;
+        if change == Change::Truncate && self.survey.is_none() {
+            self.tables.iter_mut().for_each(|table| table.end_row(&self.shared));
+        }
+    }
+
+    /// Whether the host is asking which fields there are. A format with a schema should then give
+    /// those that a message lacks as null.
+    pub fn is_surveying(&self) -> bool {
+        self.survey.is_some()
     }
 
     /// Whether some field's path starts with an index, so that an array is one document.
     pub fn reads_array(&self) -> bool {
-        self.tables.iter().any(|table| table.document.reads_elements())
+        self.tables.iter().any(Table::reads_array)
+    }
+
+    /// For each field that reads this member of a document, whether its path goes on inside it.
+    pub fn reads_member(&self, name: &str) -> impl Iterator<Item = bool> {
+        let name = loose_name(name);
+        let firsts =
+            self.wanted.iter().map(|path| path.split_once('.').map_or((&**path, false), |(first, _)| (first, true)));
+        firsts.filter(move |(first, _)| loose_name(first) == name).map(|(_, goes_on)| goes_on)
     }
 
     /// Adds one to a count that the host reports, such as `header-lines`.
@@ -96,34 +111,21 @@ impl Rows {
     pub(super) fn new(projections: &[wit::Projection], null_values: Vec<String>, is_key: bool) -> Self {
         let mut wanted = Vec::new();
         let tables = projections.iter().map(|projection| Table::new(projection, is_key, &mut wanted)).collect();
-        Self {
-            tables,
-            shared: Shared { null_values, unused: Vec::new(), message: 0, deleting: false },
-            wanted,
-            counts: Vec::new(),
-        }
+        Self { tables, shared: Shared { null_values, ..Shared::default() }, wanted, counts: Vec::new(), survey: None }
     }
 
     pub(super) fn start_chunk(&mut self, messages: usize) {
-        for table in &mut self.tables {
-            table.messages.reserve(messages);
-            table.columns.iter_mut().for_each(|column| *column = ColumnBuilder::new(column.column_type(), messages));
-        }
+        self.counts.clear();
+        self.tables.iter_mut().for_each(|table| table.start_chunk(messages));
     }
 
     #[inline]
     pub(super) fn start_message(&mut self, index: u32) {
-        self.shared.message = index;
-        self.shared.deleting = false;
+        (self.shared.message, self.shared.change) = (index, Change::Write);
     }
 
     pub(super) fn drop_message(&mut self) {
-        for table in &mut self.tables {
-            let rows = table.messages.partition_point(|&message| message < self.shared.message);
-            table.messages.truncate(rows);
-            table.deleted_rows.retain(|&row| row < rows);
-            table.columns.iter_mut().for_each(|column| column.truncate(rows));
-        }
+        self.tables.iter_mut().for_each(|table| table.drop_message(self.shared.message));
     }
 
     pub(super) fn finish_chunk(&mut self, rejections: Vec<wit::Rejection>) -> wit::Decoded {
@@ -139,223 +141,4 @@ fn overlap(one: &str, other: &str) -> bool {
     other.is_empty()
         || loose_name(one) == loose_name(other)
         || one.split('.').zip(other.split('.')).all(|(a, b)| loose_name(a) == loose_name(b))
-}
-
-impl Shared {
-    #[inline(always)]
-    fn or_null<'v>(&self, value: Value<'v>) -> Value<'v> {
-        if !self.null_values.is_empty() && self.means_null(value) { Value::Null } else { value }
-    }
-
-    #[inline(never)]
-    fn means_null(&self, value: Value<'_>) -> bool {
-        let (Value::String(text) | Value::Text(text) | Value::Number(text)) = value else { return false };
-        self.null_values.iter().any(|null| null == text || !null.is_empty() && null == text.trim())
-    }
-
-    fn note_unused(&mut self, path: String) {
-        if self.unused.len() < MAX_UNUSED_NAMES {
-            self.unused.push(path);
-        }
-    }
-}
-
-impl Table {
-    fn new(projection: &wit::Projection, is_key: bool, wanted: &mut Vec<String>) -> Self {
-        let under_root = |path: &[wit::Step]| [projection.root.as_slice(), path].concat();
-        let mut document = Node::new(String::new());
-        let mut element =
-            projection.explode.as_ref().map(|path| Node::new(document.add(&under_root(path), projection.fields.len())));
-        let (mut position_columns, mut bare_columns) = (Vec::new(), Vec::new());
-        for (column, field) in projection.fields.iter().enumerate() {
-            match (field.anchor, &mut element) {
-                (wit::Anchor::Position, _) => {
-                    position_columns.push(column);
-                    continue;
-                }
-                (wit::Anchor::Document, _) => wanted.push(document.add(&field.path, column)),
-                (wit::Anchor::Row, Some(element)) => wanted.push(element.add(&field.path, column)),
-                (wit::Anchor::Row, None) => wanted.push(document.add(&under_root(&field.path), column)),
-            }
-            if projection.fields.len() == 1
-                || field.path.is_empty()
-                || loose_name(&field.name) == if is_key { "key" } else { "value" }
-            {
-                bare_columns.push(column);
-            }
-        }
-        // A type from a later release is read as text, which the host casts.
-        let builder =
-            |field: &wit::Field| ColumnBuilder::new(field.data_type.name.parse().unwrap_or(Scalar::Text.into()), 0);
-        let columns = projection.fields.iter().map(builder).collect();
-        Self {
-            document,
-            element,
-            position_columns,
-            bare_columns,
-            columns,
-            messages: Vec::new(),
-            deleted_rows: Vec::new(),
-        }
-    }
-
-    #[inline]
-    fn add_document<C: Cursor>(&mut self, cursor: &mut C, shared: &mut Shared) -> Result<(), C::Error> {
-        if self.element.is_some() {
-            return self.explode(cursor, shared);
-        }
-        self.document.walk(cursor, &mut Row { columns: &mut self.columns, row: self.messages.len(), shared })?;
-        self.end_row(shared);
-        Ok(())
-    }
-
-    /// Finds the array and the fields outside it first, since they may come in any order.
-    #[inline(never)]
-    fn explode<C: Cursor>(&mut self, cursor: &mut C, shared: &mut Shared) -> Result<(), C::Error> {
-        let mut places = Places { found: vec![Found::Nothing; self.columns.len() + 1], shared };
-        self.document.walk(cursor, &mut places)?;
-        let (mut found, end) = (places.found, cursor.mark());
-        let fault = match found.pop() {
-            Some(Found::At(array)) => {
-                cursor.rewind(array);
-                if cursor.enter_array() {
-                    let mut position = 0;
-                    while cursor.next_element(position == 0)? {
-                        self.add_element(cursor, &found, position, shared)?;
-                        position += 1;
-                    }
-                    None
-                } else {
-                    (cursor.value()? != Value::Null).then(|| "the value at `explode` is not an array".to_owned())
-                }
-            }
-            Some(Found::Fault(reason)) => Some(reason),
-            _ => None,
-        };
-        if let (Some(reason), Some(column)) = (fault, self.columns.first_mut()) {
-            column.push_fault(reason);
-            self.end_row(shared);
-        }
-        cursor.rewind(end);
-        Ok(())
-    }
-
-    fn add_element<C: Cursor>(
-        &mut self,
-        cursor: &mut C,
-        outside: &[Found<C::Mark>],
-        position: i64,
-        shared: &mut Shared,
-    ) -> Result<(), C::Error> {
-        let mut row = Row { columns: &mut self.columns, row: self.messages.len(), shared };
-        let element = cursor.mark();
-        for (column, found) in outside.iter().enumerate() {
-            if let Found::At(mark) = found {
-                cursor.rewind(*mark);
-                row.take(&[column], cursor)?;
-            } else {
-                Output::<C>::set(&mut row, column, found.clone());
-            }
-        }
-        cursor.rewind(element);
-        if let Some(tree) = &mut self.element {
-            tree.walk(cursor, &mut row)?;
-        }
-        self.position_columns
-            .iter()
-            .for_each(|&column| self.columns[column].push_by(Value::Int(position), Default::default()));
-        self.end_row(shared);
-        Ok(())
-    }
-
-    #[inline]
-    fn end_row(&mut self, shared: &Shared) {
-        let row = self.messages.len();
-        for column in &mut self.columns {
-            if column.rows() == row {
-                column.push_absent();
-            }
-        }
-        if shared.deleting {
-            self.deleted_rows.push(row);
-        }
-        self.messages.push(shared.message);
-    }
-
-    fn finish(&mut self) -> wit::Table {
-        let mut actions = vec![0; if self.deleted_rows.is_empty() { 0 } else { self.messages.len() }];
-        self.deleted_rows.drain(..).for_each(|row| actions[row] = 1);
-        let finish = |column: &mut ColumnBuilder| {
-            let empty = ColumnBuilder::new(column.column_type(), 0);
-            glue::column(std::mem::replace(column, empty).finish())
-        };
-        wit::Table {
-            messages: take(&mut self.messages),
-            actions,
-            columns: self.columns.iter_mut().map(finish).collect(),
-        }
-    }
-}
-
-/// Puts what a walk finds into the row being built.
-struct Row<'a> {
-    columns: &'a mut [ColumnBuilder],
-    row: usize,
-    shared: &'a mut Shared,
-}
-
-impl<C: Cursor> Output<C> for Row<'_> {
-    #[inline(always)]
-    fn take(&mut self, columns: &[usize], cursor: &mut C) -> Result<(), C::Error> {
-        match columns {
-            [] => return cursor.skip(),
-            [column] => self.columns[*column].push(self.shared.or_null(cursor.value()?)),
-            _ => self.take_several(columns, cursor)?,
-        }
-        Ok(())
-    }
-
-    fn set(&mut self, column: usize, to: Found<C::Mark>) {
-        let column = &mut self.columns[column];
-        column.truncate(self.row);
-        match to {
-            Found::Null => column.push_null(),
-            Found::Fault(reason) => column.push_fault(reason),
-            Found::Nothing | Found::At(_) => {}
-        }
-    }
-
-    fn unused(&mut self, path: String) {
-        self.shared.note_unused(path);
-    }
-}
-
-impl Row<'_> {
-    #[inline(never)]
-    fn take_several<C: Cursor>(&mut self, columns: &[usize], cursor: &mut C) -> Result<(), C::Error> {
-        let value = self.shared.or_null(cursor.value()?);
-        columns.iter().for_each(|&column| self.columns[column].push_by(value, Default::default()));
-        Ok(())
-    }
-}
-
-/// Notes where a walk finds each column, to read it later.
-struct Places<'a, M> {
-    found: Vec<Found<M>>,
-    shared: &'a mut Shared,
-}
-
-impl<C: Cursor> Output<C> for Places<'_, C::Mark> {
-    fn take(&mut self, columns: &[usize], cursor: &mut C) -> Result<(), C::Error> {
-        columns.iter().for_each(|&column| self.found[column] = Found::At(cursor.mark()));
-        cursor.skip()
-    }
-
-    fn set(&mut self, column: usize, to: Found<C::Mark>) {
-        self.found[column] = to;
-    }
-
-    fn unused(&mut self, path: String) {
-        self.shared.note_unused(path);
-    }
 }

@@ -88,6 +88,10 @@ impl Node {
         }
     }
 
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
     fn path_of(&self, name: &str) -> String {
         if self.path.is_empty() { name.into() } else { format!("{}.{name}", self.path) }
     }

@@ -1,38 +1,48 @@
 //! Builds the plugins in `plugins/` as WebAssembly components, for the host to embed.
 
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-const BUILT_IN: &[&str] =
-    &["constant", "csv", "hash", "json", "lookup", "number", "postgres", "raw", "regex", "sqlite", "vector"];
+const BUILT_IN: &[&str] = &[
+    "avro",
+    "constant",
+    "csv",
+    "debezium-avro",
+    "debezium-json",
+    "hash",
+    "json",
+    "lookup",
+    "number",
+    "postgres",
+    "protobuf",
+    "raw",
+    "regex",
+    "sqlite",
+    "vector",
+];
 const TARGET: &str = "wasm32-unknown-unknown";
 
-fn main() -> Result<()> {
-    let root = PathBuf::from(env::var("CARGO_MANIFEST_DIR")?).parent().context("no workspace")?.to_owned();
-    let out = PathBuf::from(env::var("OUT_DIR")?);
-    let sources = BUILT_IN.iter().chain(&["cast", "sdk"]).map(|name| format!("plugins/{name}"));
-    for path in sources.chain(["wit".into(), "Cargo.toml".into()]) {
+pub fn build(root: &Path, out: &Path) -> Result<()> {
+    for path in ["plugins", "wit", "Cargo.toml"] {
         println!("cargo::rerun-if-changed={}", root.join(path).display());
     }
 
     // OUT_DIR is TARGET-DIR/PROFILE/build/PACKAGE/out. All profiles share one build of the plugins.
     let target_dir = out.ancestors().nth(4).context("OUT_DIR is not inside a target folder")?.join("plugins");
-    let mut cargo = wasm_cargo(&root)?;
-    cargo
-        .current_dir(&root)
-        .args(["build", "--profile", "plugin", "--target", TARGET, "--target-dir"])
-        .arg(&target_dir);
+    let mut cargo = wasm_cargo(root)?;
+    cargo.current_dir(root).args(["build", "--profile", "plugin", "--target", TARGET, "--target-dir"]).arg(&target_dir);
     cargo.args(BUILT_IN.iter().map(|name| format!("--package=penstock-plugin-{name}")));
     cargo.env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+simd128").env_remove("RUSTC_WORKSPACE_WRAPPER");
     ensure!(cargo.status().context("cannot run cargo")?.success(), "the plugins did not compile");
 
     let mut list = String::from("&[");
     for name in BUILT_IN {
-        let module = fs::read(target_dir.join(format!("{TARGET}/plugin/penstock_plugin_{name}.wasm")))?;
+        let module =
+            fs::read(target_dir.join(format!("{TARGET}/plugin/penstock_plugin_{}.wasm", name.replace('-', "_"))))?;
         let component = wit_component::ComponentEncoder::default().module(&module)?.validate(true).encode()?;
         let path = out.join(format!("{name}.wasm"));
         fs::write(&path, component)?;

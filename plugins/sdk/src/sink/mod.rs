@@ -1,11 +1,16 @@
 //! Write a sink. `wit/sink.wit` gives the contract of each method.
 
-pub use crate::bindings::penstock::plugin::files;
-pub use crate::bindings::penstock::plugin::types::{Batch, BatchField, Error, ErrorKind};
-pub use crate::bindings::sink::exports::penstock::plugin::sink::{
-    Action, Checkpoint, CheckpointMove, DeclaredColumn, Outcome, Refusal, RowMatch, Shape, Store, StoredColumn,
+mod file_sink;
+
+pub use self::file_sink::{FileSink, Journaled};
+pub use crate::bindings::penstock::plugin::types::{
+    Batch, BatchField, Checkpoint, CheckpointMove, Error, ErrorKind, Outcome,
 };
-use crate::{OptionList, Options};
+pub use crate::bindings::penstock::plugin::{files, journal};
+pub use crate::bindings::sink::exports::penstock::plugin::sink::{
+    Action, DeclaredColumn, Refusal, RowMatch, Shape, Store, StoredColumn,
+};
+use crate::{ColumnType, OptionList, Options};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -38,6 +43,11 @@ pub trait RejectCounts: Sink {
     fn count(&mut self, store: &str, cluster: &str, topic: &str, topic_id: &str) -> Result<Vec<(i32, u64)>>;
 }
 
+/// Lets a connection have `evolve = "add-columns"`.
+pub trait Evolution: Sink {
+    fn add_column(&mut self, store: &str, name: &str, column_type: ColumnType) -> Result<()>;
+}
+
 impl Error {
     /// A fault that will last.
     pub fn halt(message: impl Into<String>) -> Self {
@@ -59,6 +69,12 @@ impl Store {
     /// The store's own `options`.
     pub fn options(&self) -> Options {
         Options(self.options.clone())
+    }
+
+    /// The columns that a new table should have an index on. Empty if the key's index will do.
+    pub fn index(&self) -> Vec<String> {
+        let columns = Options(self.hints.clone()).list("index").unwrap_or_default();
+        if self.key.as_ref().is_some_and(|key| key.starts_with(&columns)) { Vec::new() } else { columns }
     }
 
     /// Refuses any store option that is not listed.

@@ -1,0 +1,154 @@
+//! Runs each language's compiler.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs, io};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::project::{Language, Project};
+use crate::capability::files_under;
+
+/// Gives a core module or a component.
+pub fn compile(project: &Project) -> Result<Vec<u8>> {
+    let scratch = project.folder.join(".build");
+    fs::create_dir_all(&scratch)?;
+    let tools =
+        Tools { folder: &project.folder, out: scratch.join("out"), world: format!("kit-{}", project.kind.name()) };
+    let built = match project.language {
+        Language::Rust => return Ok(fs::read(tools.rust()?)?),
+        Language::C => tools.c(),
+        Language::Go => tools.go(),
+        Language::Python => tools.python(&scratch.join("site")),
+        Language::Javascript => tools.javascript(),
+    };
+    built.and_then(|_| Ok(fs::read(&tools.out)?))
+}
+
+struct Tools<'a> {
+    folder: &'a Path,
+    out: PathBuf,
+    world: String,
+}
+
+impl Tools<'_> {
+    /// Returns what it prints to stdout. `how` says how to install the program.
+    fn run(&self, command: &mut Command, how: &str) -> Result<String> {
+        let program = command.get_program().to_string_lossy().into_owned();
+        match command.current_dir(self.folder).stdin(Stdio::null()).stderr(Stdio::inherit()).output() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => bail!("`{program}` is not on the PATH; {how}"),
+            Err(error) => bail!("cannot run `{program}`: {error}"),
+            Ok(output) if output.status.success() => Ok(String::from_utf8_lossy(&output.stdout).into()),
+            Ok(_) => bail!("`{program}` failed; see its messages above. If the toolchain is at fault, {how}"),
+        }
+    }
+
+    fn rust(&self) -> Result<PathBuf> {
+        let mut cargo = Command::new("cargo");
+        cargo.args([
+            "build",
+            "--profile=plugin",
+            "--target=wasm32-unknown-unknown",
+            "--message-format=json-render-diagnostics",
+        ]);
+        if env::var_os("RUSTFLAGS").is_none() {
+            cargo.env("RUSTFLAGS", "-Ctarget-feature=+simd128");
+        }
+        let printed =
+            self.run(&mut cargo, "install Rust 1.95 or later, and run `rustup target add wasm32-unknown-unknown`")?;
+        let module = |line: &str| {
+            let message: serde_json::Value = serde_json::from_str(line).ok()?;
+            message["filenames"]
+                .as_array()?
+                .iter()
+                .filter_map(|name| name.as_str())
+                .find(|name| name.ends_with(".wasm"))
+                .map(PathBuf::from)
+        };
+        printed
+            .lines()
+            .rev()
+            .find_map(module)
+            .context("cargo made no module; set `crate-type = [\"cdylib\"]` under [lib]")
+    }
+
+    fn c(&self) -> Result<String> {
+        let mut clang = match env::var_os("WASI_SDK_PATH") {
+            Some(sdk) => Command::new(Path::new(&sdk).join("bin/clang")),
+            None => {
+                let mut clang = Command::new("clang");
+                clang.args(["--target=wasm32-wasi", "--sysroot=/usr"]);
+                clang
+            }
+        };
+        clang.args([
+            "-O2",
+            "-Wall",
+            "-mexec-model=reactor",
+            "-Isdk",
+            "-Wl,--stack-first,-z,stack-size=1048576,--strip-debug",
+        ]);
+        let sources = ["src", "sdk"].into_iter().flat_map(|folder| files_under(&self.folder.join(folder)));
+        clang.args(sources.filter(|path| path.extension().is_some_and(|extension| extension == "c")));
+        self.run(
+            clang.arg("-o").arg(&self.out),
+            "set WASI_SDK_PATH to the WASI SDK, or on Debian install clang, lld, wasi-libc and libclang-rt-dev-wasm32",
+        )
+    }
+
+    fn go(&self) -> Result<String> {
+        let mut go = Command::new("go");
+        go.args(["build", "-buildmode=c-shared", "-buildvcs=false", "-trimpath", "-ldflags=-checklinkname=0", "-o"]);
+        self.run(go.arg(&self.out).envs([("GOOS", "wasip1"), ("GOARCH", "wasm")]), "install Go 1.25 or later")
+    }
+
+    fn python(&self, site: &Path) -> Result<String> {
+        fs::remove_dir_all(site).ok();
+        fs::create_dir_all(site)?;
+        let requirements = fs::read_to_string(self.folder.join("requirements.txt")).unwrap_or_default();
+        if requirements.lines().any(|line| !line.trim().is_empty() && !line.trim().starts_with('#')) {
+            let mut pip = Command::new("python3");
+            pip.args(["-m", "pip", "install", "--quiet", "--no-compile", "--disable-pip-version-check"]);
+            self.run(pip.args(["-r", "requirements.txt", "--target"]).arg(site), "install Python 3 with pip")?;
+            let native = native_packages(site);
+            ensure!(
+                native.is_empty(),
+                "requirements.txt brings in native code, which cannot run in the sandbox: {}; use pure-Python packages",
+                native.join(", ")
+            );
+        }
+        let mut componentize = Command::new("componentize-py");
+        componentize.args(["--quiet", "-d", "wit", "-w", &self.world, "componentize", "penstock_exports"]);
+        componentize.args(["-p", "sdk", "-p", "src", "-p"]).arg(site).arg("-o").arg(&self.out);
+        self.run(&mut componentize, "run `pip install componentize-py==0.25.1`")
+    }
+
+    fn javascript(&self) -> Result<String> {
+        let manifest = fs::read(self.folder.join("package.json")).unwrap_or_default();
+        let manifest: serde_json::Value = serde_json::from_slice(&manifest).unwrap_or_default();
+        if manifest["dependencies"].as_object().is_some_and(|listed| !listed.is_empty()) {
+            self.run(
+                Command::new("npm").args(["install", "--omit=dev", "--no-audit", "--no-fund"]),
+                "install Node.js with npm",
+            )?;
+        }
+        let local = self.folder.join("node_modules/.bin/jco");
+        let mut jco = Command::new(if local.exists() { local.as_path() } else { Path::new("jco") });
+        jco.args(["componentize", "sdk/exports.js", "--bundle", "--wit", "wit", "--world-name", &self.world]);
+        jco.args(["--bundle-config", "sdk/bundle.config.js", "--disable", "http", "fetch-event", "--out"])
+            .arg(&self.out);
+        self.run(&mut jco, "run `npm install --global @bytecodealliance/jco @bytecodealliance/componentize-js`")
+    }
+}
+
+/// Each installed distribution whose RECORD lists a shared library, with the first of those.
+fn native_packages(site: &Path) -> Vec<String> {
+    let native = |record: PathBuf| {
+        let listed = fs::read_to_string(&record).ok()?;
+        let mut paths = listed.lines().filter_map(|line| line.split(',').next());
+        let library =
+            paths.find(|path| [".so", ".pyd", ".dylib", ".dll"].iter().any(|ending| path.ends_with(ending)))?;
+        Some(format!("{} ({library})", record.parent()?.file_name()?.to_str()?.strip_suffix(".dist-info")?))
+    };
+    files_under(site).into_iter().filter(|path| path.ends_with("RECORD")).filter_map(native).collect()
+}

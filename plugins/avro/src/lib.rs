@@ -1,0 +1,24 @@
+//! The `avro` deserializer.
+
+use penstock_avro_reader::{AvroReader, FRAMING_OPTION, SCHEMA_OPTION};
+use penstock_sdk::{Deserializer, Message, OptionList, Reject, Rows, Setup};
+
+#[cfg(test)]
+mod tests;
+
+struct Avro(AvroReader);
+
+penstock_sdk::export!(deserializer = Avro);
+
+impl Deserializer for Avro {
+    const OPTIONS: OptionList = &[SCHEMA_OPTION, FRAMING_OPTION];
+    const READS: &[&str] = &["avro"];
+
+    fn new(setup: &Setup) -> Result<Self, String> {
+        AvroReader::new(&setup.options).map(Self)
+    }
+
+    fn decode(&mut self, message: &Message, rows: &mut Rows) -> Result<(), Reject> {
+        self.0.read(message, rows, |document, datum, rows| document.add_rows(datum, rows))
+    }
+}

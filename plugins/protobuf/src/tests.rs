@@ -1,0 +1,89 @@
+//! Unusual, damaged and hostile input. The end-to-end tests check values against another implementation.
+
+use penstock_sdk::Options;
+use penstock_sdk::testing::Trial;
+
+use super::Protobuf;
+
+const SCHEMA: &str = r#"syntax = "proto3"; package t; import "google/protobuf/timestamp.proto";
+    message Node {
+        int32 id = 1; repeated sint32 list = 2; Node next = 3; map<int32, string> names = 4;
+        oneof either { string text = 5; Side side = 6; }
+        google.protobuf.Timestamp at = 7; google.protobuf.Value any = 8;
+    }
+    enum Side { BUY = 0; SELL = 1; }"#;
+const MESSAGE: &[u8] =
+    b"\x08\x07\x12\x02\x01\x02\x1A\x02\x08\x09\x22\x05\x08\x02\x12\x01b\x2A\x01x\x3A\x02\x08\x01\x42\x06\x32\x04\x0A\x02\x20\x01";
+
+fn trial() -> Trial<Protobuf> {
+    let columns = [
+        ("id", "int64"),
+        ("list", "list<int32>"),
+        ("next", "json"),
+        ("names", "json"),
+        ("text", "text"),
+        ("side", "int32"),
+        ("at", "timestamp"),
+        ("any", "json"),
+    ];
+    Trial::new(&columns, Options::default().with("schema", SCHEMA)).unwrap()
+}
+
+fn nested(levels: usize) -> Vec<u8> {
+    (0..levels)
+        .fold(Vec::new(), |inner, _| [&[0x1A, inner.len() as u8 | 0x80, (inner.len() >> 7) as u8], &inner[..]].concat())
+}
+
+#[test]
+fn later_fields_replace_extend_and_merge() {
+    let row = r#"[7,[-1,1],{"id":9,"list":[],"names":{}},{"2":"b"},"x",null,"1970-01-01T00:00:01.000000Z",[true]]"#;
+    assert_eq!(trial().rows(MESSAGE).unwrap(), [row]);
+    assert_eq!(trial().rows([b"\0\0\0\0\x09\x02\x00", MESSAGE].concat()).unwrap(), [row]);
+    // Another id, an unpacked element, more of `next`, the oneof's other field, and an unknown group.
+    let more = [MESSAGE, b"\x08\x08\x10\x04\x1A\x02\x10\x06\x30\x01\x7B\x08\x01\x7C"].concat();
+    let row = r#"[8,[-1,1,2],{"id":9,"list":[3],"names":{}},{"2":"b"},null,1,"1970-01-01T00:00:01.000000Z",[true]]"#;
+    assert_eq!(trial().rows(more).unwrap(), [row]);
+    assert_eq!(trial().rows(b"").unwrap(), ["[0,[],null,{},null,null,null,null]"]);
+}
+
+#[test]
+fn proto2_has_defaults_required_fields_and_groups() {
+    let schema = "message M { required int32 id = 1; optional float f = 2 [default = 1.5]; optional int32 n = 3;
+                              repeated group G = 4 { optional string s = 5; } } message Other {}";
+    let options = || Options::default().with("schema", schema);
+    let columns = [("id", "int64"), ("f", "float64"), ("n", "int64"), ("g", "json")];
+    assert!(Trial::<Protobuf>::new(&columns, options()).err().unwrap().contains("one of M, Other"));
+    let mut trial = Trial::<Protobuf>::new(&columns, options().with("message", "M")).unwrap();
+    assert_eq!(trial.rows(b"\x08\x01\x23\x2A\x01a\x24").unwrap(), [r#"[1,1.5,null,[{"s":"a"}]]"#]);
+    assert!(trial.rows(b"\x18\x01").unwrap_err().contains("in field `id`, a required value"));
+}
+
+#[test]
+fn says_why() {
+    for (message, reason) in [
+        (&b"\x2A\xFF\xFF\xFF\xFF\xFF\xFF\xFF\xFF\x7F"[..], "a length reaches past the end"),
+        (&MESSAGE[..1], "ends early"),
+        (&nested(2000), "more than 100 levels"),
+        (&[0x7B; 5000], "more than 100 levels"),
+        (b"\x08\x80\x80\x80\x80\x10", "in field `id`, an integer has more than 32 bits"),
+        (b"\x0A\x01x", "in field `id`, the wire type"),
+        (b"\x2A\x01\xFF", "not UTF-8"),
+        (b"\x78\x01", "none of the type's fields"),
+        (b"\x3A\x06\x10\x80\x94\xEB\xDC\x03", "out of range"),
+        (br#"{"id": 1}"#, "look like JSON"),
+    ] {
+        let found = trial().rows(message).unwrap_err();
+        assert!(found.contains(reason), "{found}");
+    }
+    for (schema, reason) in
+        [("message M {\n Gone g = 1; }", "line 2"), ("message M { optional Gone g = 1; }", "uses `Gone`")]
+    {
+        let found = Trial::<Protobuf>::new(&[], Options::default().with("schema", schema)).err().unwrap();
+        assert!(found.contains(reason), "{found}");
+    }
+}
+
+#[test]
+fn survives_damage() {
+    assert!(trial().fuzz(&[MESSAGE.into(), nested(5)], 50_000) > 20_000);
+}

@@ -1,0 +1,268 @@
+//! Fills the table of one projection.
+
+use std::mem::take;
+
+use penstock_cast::{ColumnBuilder, Scalar, Value, loose_name};
+
+use super::Change;
+use super::cursor::Cursor;
+use super::tree::{Found, Node, Output};
+use crate::bindings::deserializer::exports::penstock::plugin::deserializer as wit;
+use crate::glue;
+
+const MAX_UNUSED_NAMES: usize = 256;
+
+/// What all the tables of a request have in common.
+#[derive(Default)]
+pub(super) struct Shared {
+    pub null_values: Vec<String>,
+    pub unused: Vec<String>,
+    pub message: u32,
+    pub change: Change,
+}
+
+impl Shared {
+    #[inline(always)]
+    fn or_null<'v>(&self, value: Value<'v>) -> Value<'v> {
+        if !self.null_values.is_empty() && self.means_null(value) { Value::Null } else { value }
+    }
+
+    #[inline(never)]
+    fn means_null(&self, value: Value<'_>) -> bool {
+        let (Value::String(text) | Value::Text(text) | Value::Number(text)) = value else { return false };
+        self.null_values.iter().any(|null| null == text || !null.is_empty() && null == text.trim())
+    }
+
+    fn note_unused(&mut self, path: String) {
+        if self.unused.len() < MAX_UNUSED_NAMES {
+            self.unused.push(path);
+        }
+    }
+}
+
+pub(super) struct Table {
+    document: Node,
+    /// The tree for each element of an exploded array. The array is the column after the last.
+    element: Option<Node>,
+    position_columns: Vec<usize>,
+    /// The columns that a value with no structure fills.
+    bare_columns: Vec<usize>,
+    columns: Vec<ColumnBuilder>,
+    messages: Vec<u32>,
+    /// The rows that do something other than write.
+    changes: Vec<(usize, Change)>,
+}
+
+impl Table {
+    pub fn new(projection: &wit::Projection, is_key: bool, wanted: &mut Vec<String>) -> Self {
+        let under_root = |path: &[wit::Step]| [projection.root.as_slice(), path].concat();
+        let mut document = Node::new(String::new());
+        let mut element =
+            projection.explode.as_ref().map(|path| Node::new(document.add(&under_root(path), projection.fields.len())));
+        wanted.extend(element.as_ref().map(|element| format!("{}.[]", element.path())));
+        let (mut position_columns, mut bare_columns) = (Vec::new(), Vec::new());
+        for (column, field) in projection.fields.iter().enumerate() {
+            match (field.anchor, &mut element) {
+                (wit::Anchor::Position, _) => {
+                    position_columns.push(column);
+                    continue;
+                }
+                (wit::Anchor::Document, _) => wanted.push(document.add(&field.path, column)),
+                (wit::Anchor::Row, Some(element)) => wanted.push(element.add(&field.path, column)),
+                (wit::Anchor::Row, None) => wanted.push(document.add(&under_root(&field.path), column)),
+            }
+            if projection.fields.len() == 1
+                || field.path.is_empty()
+                || loose_name(&field.name) == if is_key { "key" } else { "value" }
+            {
+                bare_columns.push(column);
+            }
+        }
+        // A type from a later release is read as text, which the host casts.
+        let builder =
+            |field: &wit::Field| ColumnBuilder::new(field.data_type.name.parse().unwrap_or(Scalar::Text.into()), 0);
+        let columns = projection.fields.iter().map(builder).collect();
+        Self { document, element, position_columns, bare_columns, columns, messages: Vec::new(), changes: Vec::new() }
+    }
+
+    pub fn reads_array(&self) -> bool {
+        self.document.reads_elements()
+    }
+
+    pub fn start_chunk(&mut self, messages: usize) {
+        (self.messages, self.changes) = (Vec::with_capacity(messages), Vec::new());
+        self.columns.iter_mut().for_each(|column| *column = ColumnBuilder::new(column.column_type(), messages));
+    }
+
+    pub fn drop_message(&mut self, message: u32) {
+        let rows = self.messages.partition_point(|&own| own < message);
+        self.messages.truncate(rows);
+        self.changes.truncate(self.changes.partition_point(|&(row, _)| row < rows));
+        self.columns.iter_mut().for_each(|column| column.truncate(rows));
+    }
+
+    pub fn add_bare(&mut self, value: Value<'_>, shared: &Shared) {
+        self.bare_columns.iter().for_each(|&column| self.columns[column].push(shared.or_null(value)));
+        self.end_row(shared);
+    }
+
+    #[inline]
+    pub fn add_document<C: Cursor>(&mut self, cursor: &mut C, shared: &mut Shared) -> Result<(), C::Error> {
+        if self.element.is_some() {
+            return self.explode(cursor, shared);
+        }
+        self.document.walk(cursor, &mut Row { columns: &mut self.columns, row: self.messages.len(), shared })?;
+        self.end_row(shared);
+        Ok(())
+    }
+
+    /// Finds the array and the fields outside it first, since they may come in any order.
+    #[inline(never)]
+    fn explode<C: Cursor>(&mut self, cursor: &mut C, shared: &mut Shared) -> Result<(), C::Error> {
+        let mut places = Places { found: vec![Found::Nothing; self.columns.len() + 1], shared };
+        self.document.walk(cursor, &mut places)?;
+        let (mut found, end) = (places.found, cursor.mark());
+        let fault = match found.pop() {
+            Some(Found::At(array)) => {
+                cursor.rewind(array);
+                if cursor.enter_array() {
+                    let mut position = 0;
+                    while cursor.next_element(position == 0)? {
+                        self.add_element(cursor, &found, position, shared)?;
+                        position += 1;
+                    }
+                    None
+                } else {
+                    (cursor.value()? != Value::Null).then(|| "the value at `explode` is not an array".to_owned())
+                }
+            }
+            Some(Found::Fault(reason)) => Some(reason),
+            _ => None,
+        };
+        if let (Some(reason), Some(column)) = (fault, self.columns.first_mut()) {
+            column.push_fault(reason);
+            self.end_row(shared);
+        }
+        cursor.rewind(end);
+        Ok(())
+    }
+
+    fn add_element<C: Cursor>(
+        &mut self,
+        cursor: &mut C,
+        outside: &[Found<C::Mark>],
+        position: i64,
+        shared: &mut Shared,
+    ) -> Result<(), C::Error> {
+        let mut row = Row { columns: &mut self.columns, row: self.messages.len(), shared };
+        let element = cursor.mark();
+        for (column, found) in outside.iter().enumerate() {
+            if let Found::At(mark) = found {
+                cursor.rewind(*mark);
+                row.take(&[column], cursor)?;
+            } else {
+                Output::<C>::set(&mut row, column, found.clone());
+            }
+        }
+        cursor.rewind(element);
+        if let Some(tree) = &mut self.element {
+            tree.walk(cursor, &mut row)?;
+        }
+        self.position_columns
+            .iter()
+            .for_each(|&column| self.columns[column].push_by(Value::Int(position), Default::default()));
+        self.end_row(shared);
+        Ok(())
+    }
+
+    #[inline]
+    pub fn end_row(&mut self, shared: &Shared) {
+        let row = self.messages.len();
+        for column in &mut self.columns {
+            if column.rows() == row {
+                column.push_absent();
+            }
+        }
+        if shared.change != Change::Write {
+            self.changes.push((row, shared.change));
+        }
+        self.messages.push(shared.message);
+    }
+
+    pub fn finish(&mut self) -> wit::Table {
+        let mut actions = vec![0; if self.changes.is_empty() { 0 } else { self.messages.len() }];
+        self.changes.drain(..).for_each(|(row, change)| actions[row] = change as u8);
+        let finish = |column: &mut ColumnBuilder| {
+            let empty = ColumnBuilder::new(column.column_type(), 0);
+            glue::column(std::mem::replace(column, empty).finish())
+        };
+        wit::Table {
+            messages: take(&mut self.messages),
+            actions,
+            columns: self.columns.iter_mut().map(finish).collect(),
+        }
+    }
+}
+
+/// Puts what a walk finds into the row being built.
+struct Row<'a> {
+    columns: &'a mut [ColumnBuilder],
+    row: usize,
+    shared: &'a mut Shared,
+}
+
+impl<C: Cursor> Output<C> for Row<'_> {
+    #[inline(always)]
+    fn take(&mut self, columns: &[usize], cursor: &mut C) -> Result<(), C::Error> {
+        match columns {
+            [] => return cursor.skip(),
+            [column] => self.columns[*column].push(self.shared.or_null(cursor.value()?)),
+            _ => self.take_several(columns, cursor)?,
+        }
+        Ok(())
+    }
+
+    fn set(&mut self, column: usize, to: Found<C::Mark>) {
+        let column = &mut self.columns[column];
+        column.truncate(self.row);
+        match to {
+            Found::Null => column.push_null(),
+            Found::Fault(reason) => column.push_fault(reason),
+            Found::Nothing | Found::At(_) => {}
+        }
+    }
+
+    fn unused(&mut self, path: String) {
+        self.shared.note_unused(path);
+    }
+}
+
+impl Row<'_> {
+    #[inline(never)]
+    fn take_several<C: Cursor>(&mut self, columns: &[usize], cursor: &mut C) -> Result<(), C::Error> {
+        let value = self.shared.or_null(cursor.value()?);
+        columns.iter().for_each(|&column| self.columns[column].push_by(value, Default::default()));
+        Ok(())
+    }
+}
+
+/// Notes where a walk finds each column, to read it later.
+struct Places<'a, M> {
+    found: Vec<Found<M>>,
+    shared: &'a mut Shared,
+}
+
+impl<C: Cursor> Output<C> for Places<'_, C::Mark> {
+    fn take(&mut self, columns: &[usize], cursor: &mut C) -> Result<(), C::Error> {
+        columns.iter().for_each(|&column| self.found[column] = Found::At(cursor.mark()));
+        cursor.skip()
+    }
+
+    fn set(&mut self, column: usize, to: Found<C::Mark>) {
+        self.found[column] = to;
+    }
+
+    fn unused(&mut self, path: String) {
+        self.shared.note_unused(path);
+    }
+}
