@@ -73,6 +73,17 @@ impl Fetcher {
     /// Reads a partition from an offset. Whatever was prefetched from it before is dropped.
     pub fn start(&mut self, (topic, partition): Partition, offset: i64) -> Result<(), Fault> {
         self.stop((topic, partition))?;
+        self.forward((topic, partition))?;
+        list(&self.topics[topic], &[partition], Offset::Offset(offset))
+            .and_then(|list| self.client.incremental_assign(&list))
+            .map_err(assign_fault)?;
+        self.started.push((topic, partition));
+        // The client's thread carries out a stop a little later, which undoes the forwarding. It
+        // works in order, so it has done that by the time that it answers the assignment.
+        self.forward((topic, partition))
+    }
+
+    fn forward(&self, (topic, partition): Partition) -> Result<(), Fault> {
         let name = CString::new(&*self.topics[topic]).map_err(|error| Fault::halt(error.to_string()))?;
         // SAFETY: the handle and our queue are live. Destroying the partition's queue handle only
         // drops a reference; the forwarding stays.
@@ -84,10 +95,6 @@ impl Fetcher {
             sys::rd_kafka_queue_forward(own, self.queue);
             sys::rd_kafka_queue_destroy(own);
         }
-        list(&self.topics[topic], &[partition], Offset::Offset(offset))
-            .and_then(|list| self.client.incremental_assign(&list))
-            .map_err(assign_fault)?;
-        self.started.push((topic, partition));
         Ok(())
     }
 
@@ -201,5 +208,24 @@ unsafe fn deliver(raw: *mut sys::rd_kafka_message_t, each: &mut impl FnMut(i32, 
             headers: &headers,
         };
         each(message.partition, Fetched::Record(record));
+    }
+}
+
+#[test]
+fn a_partition_that_is_started_again_at_once_goes_on_delivering() {
+    let broker = super::EmbeddedBroker::start("t", 1).unwrap();
+    broker.produce((0..10).map(|id| (id.to_string(), "value".into()))).unwrap();
+    let text =
+        format!("sources.main = {{ bootstrap-servers = '{}', fetch-wait-max-ms = 1 }}\n[topics.t]", broker.address);
+    let config = crate::config::Config::parse(&text, "c.toml".as_ref()).unwrap();
+    let mut fetcher = Fetcher::new(&config.topics[0], 1 << 20).unwrap();
+    fetcher.topics.push("t".into());
+    for offset in (0..10).cycle().take(500) {
+        (0..5).for_each(|_| fetcher.start((0, 0), offset).unwrap());
+        let mut first = None;
+        fetcher.read(1, Duration::from_secs(30), |_, fetched| {
+            first = if let Fetched::Record(record) = fetched { Some(record.offset) } else { None };
+        });
+        assert_eq!(first, Some(offset));
     }
 }
