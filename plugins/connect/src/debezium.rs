@@ -99,7 +99,7 @@ impl Events {
     /// What PostgreSQL's connector sends for a TOAST value that an update did not touch.
     fn is_placeholder(&self, document: &Document<'_>, place: Place) -> bool {
         let is_byte = |byte: u8, value| match value {
-            Some(Value::Int(number)) => number == i64::from(byte),
+            Some(Value::Int(number) | Value::Temporal(_, number, _)) => number == i64::from(byte),
             Some(Value::Number(number)) => number.parse() == Ok(byte),
             _ => false,
         };

@@ -75,10 +75,10 @@ impl Meaning {
         use Temporal::{Date, LocalTimestamp};
         match (self, number) {
             // What Debezium makes of PostgreSQL's infinities.
-            (Self::Temporal(LocalTimestamp, _), 9_223_372_036_825_200_000) => Value::String("infinity"),
-            (Self::Temporal(LocalTimestamp, _), -9_223_372_036_832_400_000) => Value::String("-infinity"),
-            (Self::Temporal(Date, _), -622_191_234 | 2_147_483_647) => Value::String("infinity"),
-            (Self::Temporal(Date, _), -2_147_472_692 | -2_147_483_648) => Value::String("-infinity"),
+            (Self::Temporal(LocalTimestamp, _), 9_223_372_036_825_200_000..) => Value::String("infinity"),
+            (Self::Temporal(LocalTimestamp, _), ..=-9_223_372_036_832_400_000) => Value::String("-infinity"),
+            (Self::Temporal(Date, _), 2_146_033_979) => Value::String("infinity"),
+            (Self::Temporal(Date, _), -2_147_472_691) => Value::String("-infinity"),
             (Self::Temporal(kind, unit), _) => Value::Temporal(kind, number, unit),
             _ => Value::Int(number),
         }
