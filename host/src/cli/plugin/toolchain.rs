@@ -109,6 +109,7 @@ impl Tools<'_> {
         if requirements.lines().any(|line| !line.trim().is_empty() && !line.trim().starts_with('#')) {
             let mut pip = Command::new("python3");
             pip.args(["-m", "pip", "install", "--quiet", "--no-compile", "--disable-pip-version-check"]);
+            pip.env("PIP_ROOT_USER_ACTION", "ignore");
             self.run(pip.args(["-r", "requirements.txt", "--target"]).arg(site), "install Python 3 with pip")?;
             let native = native_packages(site);
             ensure!(
