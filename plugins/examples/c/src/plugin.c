@@ -55,8 +55,8 @@ static penstock_text trimmed(const char *data, size_t length) {
 
 /* The point is implied, and the last digit may carry the sign: { and A to I, or } and J to R. */
 static bool add_zoned(const struct field *field, penstock_text digits) {
-    static const char *const LAST = "0123456789{ABCDEFGHI}JKLMNOPQR";
-    const char *last = memchr(LAST, digits.data[digits.length - 1], strlen(LAST));
+    static const char LAST[] = "0123456789{ABCDEFGHI}JKLMNOPQR";
+    const char *last = memchr(LAST, digits.data[digits.length - 1], sizeof LAST - 1);
     for (size_t at = 0; at + 1 < digits.length; at++) {
         last = digits.data[at] >= '0' && digits.data[at] <= '9' ? last : NULL;
     }
