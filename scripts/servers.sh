@@ -15,21 +15,22 @@ kafka_pid() {
         ps -o args= -ww -p "$pid" | grep -qF "$servers/kafka/server.properties" && echo "$pid"
 }
 
-install_kafka() {
-    need_program java openjdk-17-jre-headless openjdk=17
-    cmp -s scripts/kafka-pom.xml "$state/kafka/pom.xml" && return
+# install_jars NAME: those of scripts/NAME-pom.xml, into .dev/NAME.
+install_jars() {
+    need_program java openjdk-17-jdk-headless openjdk=17
+    cmp -s "scripts/$1-pom.xml" "$state/$1/pom.xml" && return
     need_program mvn maven
-    say "downloading Apache Kafka into .dev/kafka"
-    rm -rf "$state/kafka"
-    mvn -q -B -f scripts/kafka-pom.xml dependency:copy-dependencies -DoutputDirectory="$state/kafka" >&2
-    cp scripts/kafka-pom.xml "$state/kafka/pom.xml"
+    say "downloading the jars of $1 into .dev/$1"
+    rm -rf "${state:?}/$1"
+    mvn -q -B -f "scripts/$1-pom.xml" dependency:copy-dependencies -DoutputDirectory="$state/$1" >&2
+    cp "scripts/$1-pom.xml" "$state/$1/pom.xml"
 }
 
 start_kafka() {
     local home=$servers/kafka
     if ! kafka_pid >/dev/null; then
         listening "$kafka_port" && die "port $kafka_port is taken: set PENSTOCK_DEV_KAFKA_PORT to a free one"
-        install_kafka
+        install_jars kafka
         mkdir -p "$home"
         cat >"$home/server.properties" <<PROPERTIES
 process.roles=broker,controller

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # Finds or installs compilers and helper programs. Sourced by ./dev.
 
-PATH=$PATH:$state/tools/bin
+PATH=$PATH:$state/tools/bin:$state/bin
 
 has_wasm_target() {
     local folder
@@ -23,7 +23,7 @@ Install rustup and run: rustup update && rustup target add wasm32-unknown-unknow
         rust=1.96.0 rust-std-wasm32-unknown-unknown=1.96.0 >&2
 }
 
-# The host is built by the Rust on the PATH if that is recent enough. host/build.rs falls back to
+# The host is built by the Rust on the PATH if that is recent enough. host/build falls back to
 # .dev/rust for the plugins when that Rust has no WebAssembly target.
 need_rust() {
     if ! rust_is_recent; then
@@ -37,7 +37,7 @@ need_rust() {
     need_program make make
 }
 
-# plugin_cargo COMMAND ARGUMENT...: cargo for WebAssembly, set up as in host/build.rs.
+# plugin_cargo COMMAND ARGUMENT...: cargo for WebAssembly, set up as in host/build.
 plugin_cargo() {
     local path=$PATH
     has_wasm_target rustc || path=$state/rust/bin:$PATH
@@ -105,6 +105,21 @@ need_plugin_toolchains() {
     need_node_tools
     plugin_path=$state/bin
     has_wasm_target rustc || plugin_path=$plugin_path:$state/rust/bin
+}
+
+# The tests build plugins with this PATH. The host's own build keeps the Rust that it had.
+use_plugin_toolchains() {
+    need_plugin_toolchains
+    export PENSTOCK_TEST_PATH=$plugin_path:$PATH
+}
+
+# Other people's programs that write the tests' messages. javac is the Java file's linter too.
+need_producers() {
+    need_python_tools
+    install_jars debezium
+    need_program javac openjdk-17-jdk-headless openjdk=17
+    [ "$state/debezium/Capture.class" -nt tests/producers/Capture.java ] ||
+        javac -Xlint:all,-path,-processing,-classfile -Werror -proc:none -cp "$state/debezium/*" -d "$state/debezium" tests/producers/Capture.java
 }
 
 print_env() {

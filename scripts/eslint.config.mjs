@@ -1,0 +1,5 @@
+import js from "@eslint/js";
+
+const globals = { TextDecoder: "readonly", TextEncoder: "readonly", btoa: "readonly" };
+
+export default [js.configs.recommended, { languageOptions: { globals } }];

@@ -1,0 +1,71 @@
+# shellcheck shell=bash disable=SC2154
+# The linters and type checkers. Sourced by ./dev.
+
+lint_rust() {
+    cargo fmt --all --check
+    cargo clippy --release --locked --package penstock --all-targets -- -D warnings
+    cargo clippy --locked --workspace --exclude penstock --all-targets -- -D warnings
+    plugin_cargo clippy --workspace --exclude penstock --exclude native-json --exclude templates -- -D warnings
+}
+
+# Each of these runs in a plugin's folder, where the SDK and its bindings are in place.
+
+lint_c() {
+    # The C library has none of the *_s functions that the excluded check asks for.
+    local checks='clang-analyzer-*,bugprone-*,-bugprone-easily-swappable-parameters,-clang-analyzer-security.insecureAPI.*'
+    local sysroot=${WASI_SDK_PATH:+$WASI_SDK_PATH/share/wasi-sysroot}
+    clang-tidy --quiet --warnings-as-errors='*' --checks="$checks" src/*.c sdk/*.c -- \
+        --target=wasm32-wasi --sysroot="${sysroot:-/usr}" \
+        -Isdk -Wall -Wextra -Wno-missing-field-initializers 2>&1 | { ! grep -v 'warnings\? generated'; }
+}
+
+lint_go() {
+    GOOS=wasip1 GOARCH=wasm go vet . penstock penstock/kit penstock/wit/... penstock/bindings/export_...
+}
+
+lint_python() {
+    rm -rf .build/bindings
+    componentize-py --quiet -d wit -w "kit-$1" bindings .build/bindings
+    MYPYPATH=sdk:.build/bindings mypy --strict --no-error-summary --follow-imports=silent --follow-untyped-imports \
+        --cache-dir "$state/mypy" src/*.py sdk/*.py
+}
+
+lint_javascript() {
+    jco guest-types wit --world-name "kit-$1" --out-dir types --quiet
+    eslint --config "$state/node/eslint.config.mjs" src sdk
+    tsc --noEmit --strict --allowJs --checkJs --skipLibCheck --target es2023 --module nodenext \
+        src/*.js sdk/*.js types/*.d.ts types/interfaces/*.d.ts
+}
+
+# Checks each template and each example, in a copy that `penstock plugin new` has filled.
+lint_kits() {
+    local language kind example folder
+    need_program clang-tidy clang-tidy clang-tools
+    cp scripts/eslint.config.mjs "$state/node"
+    rm -rf "$state/lint"
+    for language in c go python javascript; do
+        for kind in deserializer parser sink; do
+            folder=$state/lint/$language-$kind
+            example=$root/plugins/examples/$language
+            target/release/penstock plugin new "$folder" --lang $language --kind $kind >/dev/null 2>&1
+            (cd "$folder" && "lint_$language" $kind)
+            if grep -q "\"$kind\"" "$example/plugin.toml"; then
+                git -C "$example" ls-files -z | (cd "$example" && xargs -0 cp --parents -t "$folder")
+                (cd "$folder" && "lint_$language" $kind)
+            fi
+        done
+    done
+    gofmt -l plugins | { ! grep .; }
+}
+
+lint() {
+    use_plugin_toolchains
+    need_program shellcheck shellcheck
+    shellcheck -x dev .ci/run
+    ruff check --quiet .
+    ruff format --quiet --check .
+    build
+    lint_rust
+    PATH=$PENSTOCK_TEST_PATH lint_kits
+    need_producers
+}
