@@ -8,10 +8,10 @@ use fastrand::Rng;
 use crate::support::{Cut, Dialect, Proxy, Scene, eventually, ids};
 
 /// A static member takes its partitions back at once after a kill.
-const RESTARTS_QUICKLY: &str = "topics.t.messaging-consumer-properties.group-instance-id = 'only'";
+pub const RESTARTS_QUICKLY: &str = "topics.t.messaging-consumer-properties.group-instance-id = 'only'";
 
 /// Kills the loader at random moments spread over the load, some of them during start-up.
-fn load_through_kills(scene: &Scene, messages: i64, kills: i64, random: &mut Rng) {
+pub fn load_through_kills(scene: &Scene, messages: i64, kills: i64, random: &mut Rng) {
     for kill in 0..kills {
         let running = scene.start();
         if kill % 5 == 4 {

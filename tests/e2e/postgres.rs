@@ -1,8 +1,6 @@
 //! PostgreSQL tables, logins and faults as users have them.
 
-use std::process::Command;
-
-use crate::support::{Database, Dialect, Folder, OwnServers, Scene, eventually, ids, unique};
+use crate::support::{Database, Dialect, OwnServers, Scene, eventually, ids, unique};
 
 const TYPES: &str = r#"
     CREATE SCHEMA "Sales";
@@ -129,21 +127,11 @@ fn a_user_needs_no_right_to_create_and_a_missing_right_halts() {
     scene.db.run(&format!("DROP OWNED BY {user}; DROP USER {user}"));
 }
 
-fn openssl(folder: &Folder, arguments: &str) {
-    let output = Command::new("openssl").args(arguments.split(' ')).current_dir(folder.path("")).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-}
-
 #[test]
 fn tls_and_passwords_work_as_in_libpq() {
     let (scene, servers) = (Scene::new(Dialect::Sqlite, 1), OwnServers::new());
     let db = Database::at(servers.dev("postgres"));
-    let new = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
-    ["ca", "stranger"]
-        .iter()
-        .for_each(|name| openssl(&scene.folder, &format!("{new} -subj /CN={name} -keyout {name}.key -out {name}.pem")));
-    let signed = "-CA ca.pem -CAkey ca.key -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE";
-    openssl(&scene.folder, &format!("{new} -subj /CN=localhost -keyout server.key -out server.pem {signed}"));
+    scene.folder.make_certificates("DNS:localhost");
     // The server writes its own files, so that it owns them.
     let rules = "host all postgres all trust\nhostssl all loader all scram-sha-256".to_owned();
     let read = |name: &str| std::fs::read_to_string(scene.folder.path(name)).unwrap();

@@ -1,6 +1,7 @@
 mod database;
 mod kafka;
 mod process;
+mod producers;
 mod proxy;
 mod scene;
 mod servers;
@@ -10,6 +11,7 @@ use std::time::{Duration, Instant};
 pub use self::database::{Database, Dialect};
 pub use self::kafka::Kafka;
 pub use self::process::{Finished, Folder, Running};
+pub use self::producers::{Debezium, Registry};
 pub use self::proxy::{Cut, Proxy};
 pub use self::scene::Scene;
 pub use self::servers::OwnServers;
@@ -30,16 +32,26 @@ pub fn setting(name: &str) -> String {
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set; run the tests with ./dev test"))
 }
 
+/// A path in the checkout.
+pub fn source(path: &str) -> String {
+    format!("{}/../{path}", env!("CARGO_MANIFEST_DIR"))
+}
+
 pub fn unique(prefix: &str) -> String {
     format!("{prefix}_{:012x}", fastrand::u64(..1 << 48))
 }
 
 /// Polls until it holds. The limit only keeps a broken run from hanging.
 #[track_caller]
-pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+pub fn eventually(what: &str, holds: impl FnMut() -> bool) {
+    within(Duration::from_secs(120), what, holds);
+}
+
+#[track_caller]
+pub fn within(limit: Duration, what: &str, mut holds: impl FnMut() -> bool) {
     let began = Instant::now();
     while !holds() {
-        assert!(began.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        assert!(began.elapsed() < limit, "gave up waiting until {what}");
         std::thread::sleep((began.elapsed() / 20).clamp(Duration::from_millis(2), Duration::from_millis(200)));
     }
 }
@@ -57,5 +69,6 @@ pub fn install_plugin(module: &str, path: &std::path::Path, edit: impl FnOnce(&m
         .unwrap_or_else(|error| panic!("{}: {error}; run the tests with ./dev test", built.display()));
     edit(&mut bytes);
     std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-    std::fs::write(path, wit_component::ComponentEncoder::default().module(&bytes).unwrap().encode().unwrap()).unwrap();
+    let component = wit_component::ComponentEncoder::default().module(&bytes).unwrap().encode().unwrap();
+    std::fs::write(path, component).unwrap();
 }

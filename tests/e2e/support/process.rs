@@ -1,8 +1,9 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
+use std::time::Duration;
 
-use super::{eventually, unique};
+use super::{eventually, unique, within};
 
 /// A folder to run `penstock` in.
 pub struct Folder(tempfile::TempDir);
@@ -20,6 +21,29 @@ impl Folder {
         fs::write(self.path(name), content).unwrap();
     }
 
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Runs another program here, with arguments that are split at spaces.
+    pub fn tool(&self, program: &str, arguments: &str) {
+        let mut command = Command::new(program);
+        command.envs(std::env::var_os("PENSTOCK_TEST_PATH").map(|path| ("PATH", path)));
+        let output = command.args(arguments.split(' ')).current_dir(self.0.path()).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+
+    /// Makes `ca.pem`, and `server.pem` with `server.key` for this name, and an unrelated `stranger.pem`.
+    pub fn make_certificates(&self, name: &str) {
+        let new = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
+        for authority in ["ca", "stranger"] {
+            self.tool("openssl", &format!("{new} -subj /CN={authority} -keyout {authority}.key -out {authority}.pem"));
+        }
+        let signed =
+            format!("-CA ca.pem -CAkey ca.key -addext subjectAltName={name} -addext basicConstraints=CA:FALSE");
+        self.tool("openssl", &format!("{new} -subj /CN=localhost -keyout server.key -out server.pem {signed}"));
+    }
+
     /// The arguments are split at spaces. Those like `NAME=value` at the start set variables.
     pub fn start(&self, arguments: &str) -> Running {
         let (out, err) = (self.path(&unique("out")), self.path(&unique("err")));
@@ -32,6 +56,9 @@ impl Folder {
             .args(words)
             .current_dir(self.0.path())
             .env("XDG_CACHE_HOME", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+        // `plugin build` runs compilers. Sharing a target folder spares Rust plugins their dependencies.
+        command.envs(std::env::var_os("PENSTOCK_TEST_PATH").map(|path| ("PATH", path)));
+        command.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("../plugins"));
         let child = command.stdout(File::create(&out).unwrap()).stderr(File::create(&err).unwrap()).spawn().unwrap();
         Running { child, out, err }
     }
@@ -69,13 +96,24 @@ impl Running {
     }
 
     pub fn resident_megabytes(&self) -> u64 {
-        let output = Command::new("ps").args(["-o", "rss=", "-p", &self.child.id().to_string()]).output().unwrap();
-        String::from_utf8_lossy(&output.stdout).trim().parse::<u64>().unwrap() / 1000
+        self.status("VmRSS") / 1000
+    }
+
+    /// A number from the kernel's account of the process.
+    pub fn status(&self, name: &str) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        status
+            .split_whitespace()
+            .skip_while(|word| word.strip_suffix(':') != Some(name))
+            .nth(1)
+            .unwrap()
+            .parse()
+            .unwrap()
     }
 
     #[track_caller]
     pub fn wait(mut self) -> Finished {
-        eventually("penstock exits", || !self.is_alive());
+        within(Duration::from_secs(400), "penstock exits", || !self.is_alive());
         Finished {
             code: self.child.wait().unwrap().code(),
             out: fs::read_to_string(&self.out).unwrap(),

@@ -1,3 +1,6 @@
+use std::collections::BTreeSet;
+use std::sync::Mutex;
+
 use super::{Database, Dialect, Finished, Folder, Kafka, Running, unique};
 
 /// A new topic, database and folder, and a config `c.toml` whose block `t` loads the one into the other.
@@ -6,13 +9,20 @@ pub struct Scene {
     pub topic: String,
     pub db: Database,
     pub folder: Folder,
+    others: Mutex<BTreeSet<String>>,
 }
 
 impl Scene {
     pub fn new(dialect: Dialect, partitions: i32) -> Self {
         let (kafka, topic, folder) = (Kafka::shared(), unique("topic"), Folder::new());
         kafka.create_topic(&topic, partitions, &[]);
-        let scene = Self { kafka, topic, db: Database::new(dialect, &folder.path("test.db")), folder };
+        let scene = Self {
+            kafka,
+            topic,
+            db: Database::new(dialect, &folder.path("test.db")),
+            folder,
+            others: Mutex::default(),
+        };
         scene.configure("stores.t.columns = { id = 'int64' }");
         scene
     }
@@ -35,6 +45,26 @@ impl Scene {
             if lines.contains("topics.") { "" } else { "[topics.t]" }
         );
         self.folder.write("c.toml", text.replace("TOPIC", &self.topic));
+    }
+
+    /// As `configure`, with no block `t` and no topic of the scene's own.
+    pub fn configure_blocks(&self, lines: &str) {
+        self.configure(lines);
+        let config = self.folder.read("c.toml");
+        let kept: Vec<_> =
+            config.lines().filter(|line| !line.contains("defaults.topics.messaging-broker-topic")).collect();
+        self.folder.write("c.toml", kept.join("\n"));
+    }
+
+    /// Makes the topic `TOPIC.SUFFIX` unless it exists, and sends it keys and values.
+    pub fn produce_beside(&self, suffix: &str, messages: impl IntoIterator<Item = (String, String)>) {
+        let topic = format!("{}.{suffix}", self.topic);
+        if self.others.lock().unwrap().insert(topic.clone()) {
+            self.kafka.create_topic(&topic, 1, &[]);
+        }
+        let messages =
+            messages.into_iter().map(|(key, value)| (None, Some(key).filter(|key| !key.is_empty()), Some(value)));
+        Kafka::send(&self.kafka.producer(&[]), &topic, messages);
     }
 
     /// Sends values with no key to partition 0.
@@ -82,6 +112,6 @@ impl Scene {
 
 impl Drop for Scene {
     fn drop(&mut self) {
-        self.kafka.delete_topic(&self.topic);
+        self.others.get_mut().unwrap().iter().chain([&self.topic]).for_each(|topic| self.kafka.delete_topic(topic));
     }
 }

@@ -1,12 +1,17 @@
-//! Reads a message as the field `id`, unless it is one of the words below.
+//! Reads a message as the field `id`, unless it is one of the words below. As a sink, it tries to
+//! reach the file that its option names.
 
 use std::hint::black_box;
 
-use penstock_sdk::{Deserializer, Message, Options, Parsed, Parser, Reject, Rows, Setup, Value, log, sql};
+use penstock_sdk::sink::{BatchField, FileSink, files, journal};
+use penstock_sdk::{Deserializer, Message, OptionList, Options, Parsed, Parser, Reject, Rows, Setup, Value, log, sql};
 
-struct Unruly;
+/// Tests rewrite the last letter in the compiled file. With `X`, every message traps.
+static EDITION: &str = "edition-A";
 
-penstock_sdk::export!(deserializer = Unruly, parser = Unruly);
+pub struct Unruly;
+
+penstock_sdk::export!(deserializer = Unruly, parser = Unruly, sink = penstock_sdk::sink::Journaled<Unruly>);
 
 impl Deserializer for Unruly {
     fn new(_: &Setup) -> Result<Self, String> {
@@ -15,13 +20,18 @@ impl Deserializer for Unruly {
 
     fn decode(&mut self, message: &Message, rows: &mut Rows) -> Result<(), Reject> {
         match &*message.text()? {
+            _ if black_box(EDITION).ends_with('X') => panic!(),
             "panic" => panic!(),
-            "loop" => while black_box(true) {},
+            "loop" => {
+                log::write(log::Level::Warn, "looping");
+                while black_box(true) {}
+            }
+            "files" => files::append("made", b"").map_err(|error| error.message)?,
             "hoard" => drop(black_box(vec![1u8; 100 << 20])),
             "recurse" => recurse(0),
             "shout" => (0..10_000).for_each(|_| log::write(log::Level::Warn, "noise")),
             "sql" => sql::run("SELECT 1").map_err(|error| error.message)?,
-            id => return rows.row(&[("id", Value::Text(id))]),
+            id => return rows.row(&[("id", Value::Text(id)), ("edition", Value::Text(black_box(EDITION)))]),
         }
         Ok(())
     }
@@ -38,6 +48,30 @@ impl Parser for Unruly {
             Some("filter") => Ok(Parsed::Filtered),
             text => Ok(text.map_or(Parsed::Null, Parsed::from)),
         }
+    }
+}
+
+impl FileSink for Unruly {
+    const OPTIONS: OptionList = &[("reach", "A path outside its grant")];
+    const EXTENSION: &'static str = "none";
+
+    fn new(options: &Options) -> Result<Self, String> {
+        let path = options.text("reach")?.unwrap_or_default();
+        let attempts = [
+            files::read(path, 0, 9).is_ok(),
+            files::append(path, b"x").is_ok(),
+            files::create_new(&format!("{path}.new"), b"x").is_ok(),
+            files::rename(path, "taken").is_ok_and(|moved| moved),
+            files::remove(path).is_ok_and(|removed| removed),
+            journal::make_store(&format!("{path}.store")).is_ok(),
+            sql::run(&format!("ATTACH '{path}.db' AS other; CREATE TABLE other.t (a)")).is_ok(),
+            sql::run(&format!("VACUUM INTO '{path}.copy'")).is_ok(),
+        ];
+        Err(format!("{} attempts worked", attempts.iter().filter(|worked| **worked).count()))
+    }
+
+    fn encode(&mut self, _: &[BatchField], _: &[Vec<Option<String>>], _: bool) -> Vec<u8> {
+        Vec::new()
     }
 }
 

@@ -1,0 +1,118 @@
+//! `version`, `missing = "keep"` and `soft-delete`, in every combination, against a model.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use serde_json::json;
+
+use crate::support::{Dialect, Folder, Scene};
+
+#[derive(Clone, Copy, Default)]
+struct Row {
+    version: u32,
+    cells: [Option<u32>; 2],
+    deleted: bool,
+}
+
+fn folded_changes_end_as_they_would_one_by_one(dialect: Dialect) {
+    let (scene, mut random) = (Scene::new(dialect, 1), Rng::with_seed(7));
+    let has = |store: usize, bit: usize| store >> bit & 1 == 1;
+    let store = |store: usize| {
+        let settings = ["version = 'v', ", "missing = 'keep', ", "soft-delete = 'gone', "];
+        let settings: String = (0..3).filter(|&bit| has(store, bit)).map(|bit| settings[bit]).collect();
+        format!(
+            "stores.s{store} = {{ {settings}key = ['id'], columns = {{ id = 'int64', v = 'int32', a = 'int32', b = 'int32', gone = 'int32' }} }}\n"
+        )
+    };
+    scene.configure(&format!(
+        "{}topics.t.target-stores = {}",
+        (0..8).map(store).collect::<String>(),
+        json!((0..8).map(|store| format!("s{store}")).collect::<Vec<_>>())
+    ));
+    let mut models = vec![BTreeMap::<u32, Row>::new(); 8];
+    // Each round is one transaction, which meets what the last one stored.
+    for round in 0..4 {
+        let mut messages = Vec::new();
+        for _ in 0..3000 {
+            let (id, version, deletes) = (random.u32(..600), round + random.u32(..8), random.u8(..5) == 0);
+            let cells: [Option<Option<u32>>; 2] =
+                std::array::from_fn(|_| random.bool().then(|| (random.u8(..5) > 0).then(|| random.u32(..1000))));
+            let mut value = json!({ "id": id, "v": version });
+            ["a", "b"]
+                .into_iter()
+                .zip(cells)
+                .for_each(|(name, cell)| cell.into_iter().for_each(|cell| value[name] = json!(cell)));
+            messages.push((id.to_string(), if deletes { String::new() } else { value.to_string() }));
+            for (store, model) in models.iter_mut().enumerate() {
+                match (deletes, model.get(&id).copied()) {
+                    (true, Some(old)) if has(store, 2) => drop(model.insert(id, Row { deleted: true, ..old })),
+                    (true, _) => drop(model.remove(&id)),
+                    (false, Some(old)) if has(store, 0) && old.version > version => {}
+                    (false, old) => {
+                        let kept = old.filter(|_| has(store, 1)).unwrap_or_default().cells;
+                        model.insert(
+                            id,
+                            Row { version, cells: [0, 1].map(|at| cells[at].unwrap_or(kept[at])), deleted: false },
+                        );
+                    }
+                }
+            }
+        }
+        scene.produce_keyed(messages);
+        scene.load();
+        for (store, model) in models.iter().enumerate() {
+            let row = |(id, row): (&u32, &Row)| {
+                let [a, b, gone] = [row.cells[0], row.cells[1], has(store, 2).then_some(row.deleted.into())]
+                    .map(|cell| cell.map_or("NULL".into(), |cell| cell.to_string()));
+                format!("{id}|{}|{a}|{b}|{gone}", row.version)
+            };
+            assert_eq!(
+                scene.db.query(&format!("SELECT * FROM s{store} ORDER BY id")),
+                model.iter().map(row).collect::<Vec<_>>(),
+                "store {store}"
+            );
+        }
+    }
+}
+
+fn a_delete_may_leave_its_time_and_a_version_may_be_one(dialect: Dialect) {
+    let scene = Scene::new(dialect, 1);
+    scene.configure("stores.t = { key = ['id'], version = 'at', soft-delete = 'gone', columns = { id = 'int64', at = 'timestamp', gone = 'timestamp' } }");
+    scene.produce_keyed([
+        ("1", r#"{"id":1,"at":"2024-03-01T12:00:00.5Z"}"#),
+        ("2", r#"{"id":2,"at":"2024-03-01T12:00:00Z"}"#),
+    ]);
+    scene.load();
+    scene.produce_keyed([
+        ("1", ""),
+        ("3", ""),
+        ("1", r#"{"id":1,"at":"2024-03-01T13:00:00+01:00"}"#),
+        ("2", r#"{"id":2}"#),
+    ]);
+    scene.load();
+    assert_eq!(scene.db.query("SELECT id FROM t WHERE gone > '2025-01-01'"), ["1"]);
+    assert_eq!(
+        scene.db.query("SELECT field, reason FROM penstock_rejects"),
+        ["at|the message lacks this field, and the column is the store's `version`"]
+    );
+}
+
+on_both_databases!(folded_changes_end_as_they_would_one_by_one, a_delete_may_leave_its_time_and_a_version_may_be_one);
+
+#[test]
+fn settings_that_cannot_work_are_refused() {
+    for (settings, problem) in [
+        ("version = 'n'", "needs a store with a `key`"),
+        ("key = ['id']\nversion = 'name'", "and `name` is text"),
+        ("key = ['id']\nsoft-delete = 'id'", "a column of the key"),
+        ("key = ['id']\nsoft-delete = 'nn'", "not one of the store's `columns`"),
+        ("replace-by = ['id']\nversion = 'n'", "keep one of them"),
+    ] {
+        let folder = Folder::new();
+        folder.write(
+            "c.toml",
+            format!("[stores.t]\n{settings}\ncolumns = {{ id = 'int64', n = 'int64', name = 'text' }}\n[topics.t]"),
+        );
+        folder.run("try c.toml c.toml").exits(2, &[problem]);
+    }
+}

@@ -1,0 +1,171 @@
+//! `penstock plugin`, in each language, from an empty folder.
+
+use std::collections::BTreeSet;
+
+use crate::crashes::RESTARTS_QUICKLY;
+use crate::support::{Dialect, Folder, Scene, eventually, ids, source};
+
+/// Enough for several chunks, and for a garbage collector to run.
+const MESSAGES: i64 = 30_000;
+
+/// Makes, builds and tests a template, and returns a scene whose config has these lines.
+fn template(language: &str, kind: &str, url: Option<&str>, lines: &str) -> Scene {
+    let scene = Scene::new(Dialect::Sqlite, 1);
+    // Rust plugins share a target folder, so each needs a name of its own.
+    let name = format!("my-{kind}");
+    scene.folder.run(&format!("plugin new {name} --lang {language} --kind {kind}")).succeeds();
+    scene.folder.run(&format!("plugin build {name}")).succeeds();
+    assert!(scene.folder.run(&format!("plugin test {name}")).succeeds().out.contains(": ok\n"));
+    let about = &scene.folder.run(&format!("plugin inspect {name} --json")).succeeds().json_lines()[0];
+    assert_eq!((&about["kinds"][0], &about["version"]), (&kind.into(), &"0.1.0".into()));
+    scene.configure_at(url.unwrap_or(&scene.db.url), lines);
+    scene
+}
+
+fn deserializer(language: &str) {
+    let scene = template(
+        language,
+        "deserializer",
+        None,
+        "stores.t.columns = { id = 'int64', desk = 'text' }\ntopics.t.deserializer = 'my-deserializer'",
+    );
+    scene.produce(
+        (0..MESSAGES)
+            .map(|id| format!("ID={id} desk=\"é\\\t").into_bytes())
+            .chain([b"id=1 desk=\xFF".into(), b"nonsense".into()]),
+    );
+    scene.folder.run("run c.toml --until-caught-up --plugins my-deserializer").succeeds();
+    scene.db.expect_ids("t", 0..MESSAGES);
+    assert_eq!(scene.db.query("SELECT DISTINCT desk FROM t"), ["\"é\\\t"]);
+    assert_eq!(scene.rejected_offsets(), [MESSAGES, MESSAGES + 1].map(|offset| offset.to_string()));
+}
+
+fn parser(language: &str) {
+    let field = "{ from = 'email', parser = { plugin = 'my-parser', ignore = 'example.net' } }";
+    let scene = template(
+        language,
+        "parser",
+        None,
+        &format!("stores.t.columns.id = 'int64'\ntopics.t.channels = [{{ fields.id = {field} }}]"),
+    );
+    let domains = (0..MESSAGES).map(|id| id.to_string()).chain(["example.net".into(), "x".into()]);
+    scene.produce(domains.map(|domain| format!(r#"{{"email":"a@{domain}"}}"#)));
+    scene.folder.run("run c.toml --until-caught-up --plugins my-parser").succeeds();
+    scene.db.expect_ids("t", 0..MESSAGES);
+    assert_eq!(scene.rejected_offsets(), [(MESSAGES + 1).to_string()]);
+}
+
+/// The lines of a store's files, in the order of their names.
+fn lines(folder: &Folder, store: &str) -> Vec<String> {
+    let names: BTreeSet<_> =
+        std::fs::read_dir(folder.path(store)).into_iter().flatten().map(|entry| entry.unwrap().path()).collect();
+    names
+        .iter()
+        .flat_map(|path| std::fs::read_to_string(path).unwrap().lines().map(str::to_owned).collect::<Vec<_>>())
+        .collect()
+}
+
+fn sink(language: &str) {
+    let scene = template(language, "sink", Some("my-sink:out"), "stores.t.columns = { id = 'int64', desk = 'text' }");
+    scene.produce(ids(0..MESSAGES).chain(["nonsense".into()]));
+    for _ in 0..2 {
+        scene.folder.run("run c.toml --until-caught-up --plugins my-sink").succeeds();
+    }
+    let rows = lines(&scene.folder, "out/t").into_iter().filter(|line| line != r#""id","desk""#);
+    assert!(rows.eq((0..MESSAGES).map(|id| format!("\"{id}\","))));
+    assert!(
+        matches!(&lines(&scene.folder, "out/penstock_rejects")[..], [_, reject] if reject.contains("not valid JSON"))
+    );
+}
+
+/// Builds a copy of the example as a clone has it, runs its tests, and returns the folder.
+fn example(language: &str) -> Scene {
+    let scene = Scene::new(Dialect::Sqlite, 2);
+    let folder = source(&format!("plugins/examples/{language}"));
+    if language == "rust" {
+        // It is a member of the workspace.
+        assert!(scene.folder.run(&format!("plugin test {folder}")).succeeds().out.contains(": ok\n"));
+        return scene;
+    }
+    scene.folder.tool("cp", &format!("-r {folder} example"));
+    scene.folder.tool("rm", "-rf example/sdk example/wit");
+    assert!(scene.folder.run("plugin test example").succeeds().out.contains(": ok\n"));
+    scene
+}
+
+// Python and JavaScript take long to compile, so where an example covers a kind, the template is only linted.
+macro_rules! languages {
+    ($($language:ident: $($check:ident),+;)+) => {
+        $(mod $language {
+            $(#[test] fn $check() { super::$check(stringify!($language)); })+
+        })+
+    };
+}
+
+languages! {
+    rust: deserializer, parser, sink, example;
+    c: deserializer, parser, sink, example;
+    go: deserializer, parser, sink;
+    python: parser, sink, example;
+    javascript: deserializer, sink, example;
+}
+
+#[test]
+fn the_go_example_writes_files_exactly_once_through_kills() {
+    let scene = example("go");
+    let settings = "topics.t.tx-controller-task-description.max-tx-drain-size = 500\nstores.t.columns.id = 'int64'";
+    scene.configure_at("ndjson:out", &format!("plugin-dir = 'example'\n{settings}\n{RESTARTS_QUICKLY}"));
+    (0..2)
+        .for_each(|partition| scene.produce_to(partition as i32, ids(partition * 100_000..(partition + 1) * 100_000)));
+    let files = || std::fs::read_dir(scene.folder.path("out/t")).map_or(0, Iterator::count);
+    for _ in 0..6 {
+        let (before, _running) = (files(), scene.start());
+        eventually("more files appear", || files() > before);
+    }
+    scene.load();
+    let mut found: Vec<_> = lines(&scene.folder, "out/t");
+    found.sort_by_key(|line| (line.len(), line.clone()));
+    assert!(found.into_iter().eq(ids(0..200_000)));
+    assert_eq!(scene.folder.run("status c.toml --json").succeeds().json_lines()[1]["lag"], 0);
+}
+
+#[test]
+fn a_failing_test_shows_the_difference_and_a_core_module_is_wrapped() {
+    let folder = Folder::new();
+    folder.run("plugin new mine --lang c").succeeds();
+    folder.run("plugin new mine").exits(2, &["not an empty folder"]);
+    folder.run("plugin new My.Plugin").exits(2, &["cannot name a plugin"]);
+    folder.run("plugin build").exits(2, &["penstock plugin new"]);
+    folder.write("mine/src/plugin.c", folder.read("mine/src/plugin.c").replace("a pair has no", "it lacks"));
+    let out = folder.run("plugin test mine").exits(1, &[]).out;
+    assert!(out.contains("trades.in: FAILED\n  line 4") && out.contains("it lacks"), "{out}");
+    folder.run("plugin test mine --update").succeeds();
+    folder.run("plugin test mine").succeeds();
+
+    std::fs::rename(folder.path("mine/.build/out"), folder.path("core.wasm")).unwrap();
+    folder.run("plugin inspect core.wasm").exits(2, &["penstock plugin build"]);
+    folder.run("plugin build core.wasm --out plugins").succeeds();
+    let listed = folder.run("plugin list --plugins plugins --json").succeeds().json_lines();
+    let find = |name: &str| listed.iter().find(|plugin| plugin["name"] == name).unwrap();
+    assert_eq!(find("core")["options"][0]["name"], "separator");
+    assert_eq!((&find("sqlite")["source"], &find("sqlite")["capabilities"]), (&"built in".into(), &["sql"].into()));
+    folder.write(
+        "c.toml",
+        format!(
+            "plugins.core.sha256 = {}\nstores.t.columns.id = 'int64'\ntopics.t.deserializer = 'core'",
+            find("core")["sha256"]
+        ),
+    );
+    assert!(folder.run("try c.toml --plugins plugins mine/tests/trades.in").succeeds().out.contains(r#"{"id":2}"#));
+
+    folder.write("mine/src/plugin.c", "nonsense");
+    folder.run("plugin build mine").exits(1, &["plugin.c:1", "`clang` failed"]);
+}
+
+#[test]
+fn a_native_wheel_is_refused_by_name() {
+    let folder = Folder::new();
+    folder.run("plugin new mine --lang python").succeeds();
+    folder.write("mine/requirements.txt", "markupsafe==3.0.2");
+    folder.run("plugin build mine").exits(1, &["native code", "MarkupSafe-3.0.2", "pure-Python"]);
+}

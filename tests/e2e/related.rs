@@ -1,0 +1,132 @@
+//! One topic into several tables: `explode`, `root`, `where` and `replace-by`.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use serde_json::json;
+
+use crate::crashes::{RESTARTS_QUICKLY, load_through_kills};
+use crate::formats::{attempt, expect};
+use crate::support::{Dialect, Scene};
+
+const CHANNELS: &str = "topics.t.channels = [
+    { store = 'lines', explode = 'lines', fields = { order_id = '$value.id', n = '$index' } }, { store = 'orders' }]";
+
+fn orders_with_lines_end_as_their_model_through_kills(dialect: Dialect) {
+    let (scene, mut random) = (Scene::new(dialect, 3), Rng::with_seed(6));
+    scene.db.run(
+        "CREATE TABLE orders (id bigint PRIMARY KEY, version bigint);
+         CREATE TABLE lines (order_id bigint REFERENCES orders, n int, quantity int CHECK (quantity > 0), PRIMARY KEY (order_id, n))",
+    );
+    scene.configure(&format!(
+        "{RESTARTS_QUICKLY}\n{CHANNELS}\nstores.lines.replace-by = ['order_id']
+         topics.t.tx-controller-task-description = {{ publish-chunk-size = 211, max-tx-drain-size = 2000 }}"
+    ));
+    let (mut model, mut messages, mut bad) = (BTreeMap::new(), Vec::new(), 0);
+    for version in 0..200_000u32 {
+        // Every other message makes an order, and the rest change a recent one or any.
+        let id = if version % 2 == 0 {
+            version / 2
+        } else {
+            (version / 2).saturating_sub(random.u32(..[5, 100_000][version as usize / 2 % 2]))
+        };
+        let quantities: Vec<_> = (0..random.usize(..4)).map(|_| random.u32(..20_000)).collect();
+        let lines: Vec<_> = quantities.iter().map(|quantity| json!({ "quantity": quantity })).collect();
+        if version % 2 == 1 && random.u8(..4) == 0 {
+            messages.push((id.to_string(), String::new()));
+            model.remove(&id);
+            continue;
+        }
+        messages.push((id.to_string(), json!({ "lines": lines, "id": id, "version": version }).to_string()));
+        if quantities.contains(&0) {
+            bad += 1;
+        } else {
+            model.insert(id, (version, quantities));
+        }
+    }
+    scene.produce_keyed(messages);
+    load_through_kills(&scene, 200_000, 5, &mut random);
+    let orders: Vec<_> = model.iter().map(|(id, (version, _))| format!("{id}|{version}")).collect();
+    let lines = model
+        .iter()
+        .flat_map(|(id, (_, lines))| lines.iter().enumerate().map(move |(n, quantity)| format!("{id}|{n}|{quantity}")));
+    assert!(scene.db.query("SELECT * FROM orders ORDER BY id") == orders);
+    assert!(scene.db.query("SELECT * FROM lines ORDER BY order_id, n").into_iter().eq(lines));
+    // A bad version that a later one replaces within its transaction never reaches the database.
+    assert!((1..=bad).contains(&scene.rejected_offsets().len()));
+}
+
+fn a_store_without_a_key_is_replaced_only_by_its_own_messages(dialect: Dialect) {
+    let scene = Scene::new(dialect, 1);
+    scene.configure(
+        "stores.lines = { replace-by = ['id'], missing = 'keep', columns = { id = 'int64', sku = 'text' } }
+         stores.payments = { key = ['id'], columns = { id = 'int64', amount = 'int64' } }
+         topics.t.channels = [
+             { store = 'lines', explode = 'lines', where.kind = ['sale', 'return'], fields.id = '$value.id' },
+             { store = 'payments', root = 'payment', where.kind = 'payment', fields.id = '$value.id' }]",
+    );
+    let step = |messages: &[(&str, &str)], lines: &[&str], payments: &[&str]| {
+        scene.produce_keyed(messages.iter().copied());
+        assert_eq!(scene.load()["rejects"], 0);
+        assert_eq!(scene.db.query("SELECT * FROM lines ORDER BY 1, 2"), lines);
+        assert_eq!(scene.db.query("SELECT * FROM payments"), payments);
+    };
+    let sale = |id: i32| format!(r#"{{"id":{id},"kind":"sale","lines":[{{"sku":"a"}},{{"sku":"b"}}]}}"#);
+    step(
+        &[("1", &sale(1)), ("2", &sale(2)), ("3", &sale(3)), ("1", &sale(1))],
+        &["1|a", "1|b", "2|a", "2|b", "3|a", "3|b"],
+        &[],
+    );
+    let others = [
+        ("1", r#"{"id":1,"kind":"payment","payment":{"amount":5},"lines":[]}"#),
+        ("1", r#"{"id":1,"kind":"sale"}"#),
+        ("2", r#"{"id":2,"kind":"return","lines":[{"sku":"c"}]}"#),
+        ("3", r#"{"id":3,"kind":"sale","lines":[]}"#),
+        ("", r#"{"kind":"heartbeat"}"#),
+    ];
+    step(&others, &["1|a", "1|b", "2|c"], &["1|5"]);
+    step(&[("1", "")], &["2|c"], &[]);
+    let indexes = if dialect == Dialect::Sqlite {
+        "sqlite_schema WHERE type = 'index' AND tbl_name"
+    } else {
+        "pg_indexes WHERE tablename"
+    };
+    assert_eq!(scene.db.number(&format!("SELECT count(*) FROM {indexes} = 'lines'")), 1);
+    scene.folder.run("offsets set c.toml --to earliest").succeeds();
+    step(&[], &["2|c"], &[]);
+}
+
+on_both_databases!(
+    orders_with_lines_end_as_their_model_through_kills,
+    a_store_without_a_key_is_replaced_only_by_its_own_messages
+);
+
+#[test]
+fn where_picks_elements_and_ignores_what_is_wrong_with_the_rest() {
+    let channel = "channels = [{ explode = 'lines', where = { taxed = true, tax.rate = [5, 20] } }]";
+    let input = r#"{"lines":[{"n":1,"taxed":true,"tax":{"rate":5}},{"n":"x","taxed":false},{"n":3,"taxed":true,"tax":{"rate":7}},{}]}"#;
+    expect(attempt("columns.n = 'int64'", channel, "", input), json!([{ "n": 1 }]));
+    let store = "replace-by = ['id']\ncolumns = { id = 'int64', n = 'int64' }";
+    let found = attempt(
+        store,
+        "channels = [{ explode = 'lines' }]",
+        "",
+        "{\"id\":1,\"lines\":[]}\n{\"lines\":[]}\n{\"lines\":[{\"id\":2}]}",
+    );
+    expect(found, json!([{ "delete": { "id": 1 } }, "need a `from`", { "id": 2, "n": null }]));
+}
+
+#[test]
+fn where_splits_a_topic_by_a_header() {
+    let scene = Scene::new(Dialect::Sqlite, 1);
+    scene.configure(
+        "stores = { a.columns.id = 'int64', b.columns.id = 'int64' }
+         topics.t.channels = [{ store = 'a', where.'$header.type' = 'a' }, { store = 'b', where.'$header.type' = 'b' }]",
+    );
+    for (id, header) in [(1, "type=a"), (2, "type=b"), (3, "other=a")] {
+        scene.folder.write("message", format!(r#"{{"id":{id}}}"#));
+        scene.folder.tool("kcat", &format!("-P -b {} -t {} -H {header} message", scene.kafka.address, scene.topic));
+    }
+    assert_eq!(scene.load()["filtered"], 1);
+    assert_eq!(scene.db.query("SELECT * FROM a, b"), ["1|2"]);
+}
