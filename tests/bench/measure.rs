@@ -58,7 +58,8 @@ pub fn compare(title: &str, rows: u64, runs: usize, contenders: &[Contender<'_>]
     for ((name, _), usages) in contenders.iter().zip(&usages) {
         let seconds = median(usages, |usage| usage.seconds);
         let (cpu, peak) = (median(usages, |usage| usage.cpu_seconds), median(usages, |usage| usage.peak_megabytes));
-        println!("| {name} | {:.0} | {:.2} | {cpu:.1} | {peak:.0} |", rows as f64 / seconds, reference / seconds);
+        let peak = if peak.is_nan() { String::new() } else { format!("{peak:.0}") };
+        println!("| {name} | {:.0} | {:.2} | {cpu:.2} | {peak} |", rows as f64 / seconds, reference / seconds);
     }
     Ok(())
 }

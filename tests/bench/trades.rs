@@ -11,6 +11,8 @@ use rdkafka::client::DefaultClientContext;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 
+use crate::encodings::Encoding;
+
 pub const PARTITIONS: i32 = 8;
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -22,7 +24,7 @@ pub fn quantity(id: u64) -> u64 {
 }
 
 /// A trade's values, in the order of `NAMES`.
-fn values(id: u64) -> [String; 10] {
+pub fn values(id: u64) -> [String; 10] {
     let mut random = fastrand::Rng::with_seed(!id);
     let mut pick = |words: &[&str]| words[random.usize(..words.len())].to_owned();
     let (symbol, side) = (pick(&["ALFA", "BRVO", "CHLY", "DLTA", "ECHO", "FXTR"]), pick(&["buy", "sell"]));
@@ -35,14 +37,6 @@ fn values(id: u64) -> [String; 10] {
     [id.to_string(), symbol, side, quantity(id).to_string(), price, currency, desk, trader, "2024-03-01".into(), time]
 }
 
-fn json(id: u64) -> String {
-    let member = |(name, value): (&str, String)| match name {
-        "id" | "quantity" | "price" => format!("\"{name}\":{value}"),
-        _ => format!("\"{name}\":\"{value}\""),
-    };
-    format!("{{{}}}", NAMES.into_iter().zip(values(id)).map(member).collect::<Vec<_>>().join(","))
-}
-
 pub fn write_csv(path: &Path, count: u64) -> Result<()> {
     let mut file = BufWriter::new(std::fs::File::create(path)?);
     (0..count).try_for_each(|id| writeln!(file, "{}", values(id).join(",")))?;
@@ -50,7 +44,8 @@ pub fn write_csv(path: &Path, count: u64) -> Result<()> {
 }
 
 /// Fills the topic, unless an earlier run has.
-pub fn produce(broker: &str, topic: &str, count: u64) -> Result<()> {
+pub fn produce(broker: &str, encoding: Encoding, count: u64) -> Result<()> {
+    let topic = &encoding.topic(count);
     let mut config = ClientConfig::new();
     config.set("bootstrap.servers", broker);
     let admin: AdminClient<DefaultClientContext> = config.create()?;
@@ -69,10 +64,13 @@ pub fn produce(broker: &str, topic: &str, count: u64) -> Result<()> {
     }
     let producer: BaseProducer = config.set("enable.idempotence", "true").set("linger.ms", "100").create()?;
     for id in 0..count {
-        let (key, value) = (id.to_string(), json(id));
+        let (key, value) = (id.to_string(), encoding.message(id));
         producer.send(BaseRecord::to(topic).key(&key).payload(&value)).map_err(|(error, _)| error)?;
-        if id % 50_000 == 49_999 {
-            producer.flush(PATIENCE)?;
+        if id % 20_000 == 19_999 {
+            // `flush` would wait out a poll of 100 ms for each batch.
+            while producer.in_flight_count() > 20_000 {
+                producer.poll(Duration::ZERO);
+            }
         }
     }
     Ok(producer.flush(PATIENCE)?)

@@ -1,0 +1,101 @@
+//! The benchmark's trades in each format.
+
+use crate::trades::{NAMES, values};
+
+pub const AVRO_SCHEMA: &str = r#"{"type": "record", "name": "Trade", "fields": [
+    {"name": "id", "type": "long"}, {"name": "symbol", "type": "string"}, {"name": "side", "type": "string"},
+    {"name": "quantity", "type": "long"},
+    {"name": "price", "type": {"type": "bytes", "logicalType": "decimal", "precision": 18, "scale": 4}},
+    {"name": "currency", "type": "string"}, {"name": "desk", "type": "string"}, {"name": "trader", "type": "string"},
+    {"name": "trade_date", "type": {"type": "int", "logicalType": "date"}},
+    {"name": "traded_at", "type": {"type": "long", "logicalType": "timestamp-millis"}}]}"#;
+
+pub const PROTOBUF_SCHEMA: &str = r#"syntax = "proto3"; message Trade {
+    int64 id = 1; string symbol = 2; string side = 3; int64 quantity = 4; string price = 5; string currency = 6;
+    string desk = 7; string trader = 8; string trade_date = 9; google.protobuf.Timestamp traded_at = 10; }"#;
+
+/// 2024-03-01, the day of every trade.
+const DAY: u64 = 19_783;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Encoding {
+    Json,
+    Csv,
+    Avro,
+    Protobuf,
+    Debezium,
+    /// What the templates of `penstock plugin new` read.
+    Pairs,
+}
+
+fn varint(mut value: u64, out: &mut Vec<u8>) {
+    while value >= 0x80 {
+        out.push(value as u8 | 0x80);
+        value >>= 7;
+    }
+    out.push(value as u8);
+}
+
+impl Encoding {
+    pub const ALL: [Self; 6] = [Self::Json, Self::Csv, Self::Avro, Self::Protobuf, Self::Debezium, Self::Pairs];
+
+    pub fn plugin(self) -> &'static str {
+        ["json", "csv", "avro", "protobuf", "debezium-json", "pairs"][self as usize]
+    }
+
+    pub fn topic(self, count: u64) -> String {
+        format!("bench-{}-{count}", self.plugin())
+    }
+
+    pub fn message(self, id: u64) -> Vec<u8> {
+        let fields = || NAMES.into_iter().zip(values(id));
+        let json = || {
+            let member = |(name, value): (&str, String)| match name {
+                "id" | "quantity" | "price" => format!("\"{name}\":{value}"),
+                _ => format!("\"{name}\":\"{value}\""),
+            };
+            format!("{{{}}}", fields().map(member).collect::<Vec<_>>().join(","))
+        };
+        match self {
+            Self::Json => json().into(),
+            Self::Csv => values(id).join(",").into(),
+            Self::Pairs => fields().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(" ").into(),
+            Self::Debezium => {
+                let source = format!(
+                    r#"{{"connector":"postgresql","db":"desk","schema":"public","table":"trades","lsn":{id}}}"#
+                );
+                format!(r#"{{"before":null,"after":{},"source":{source},"op":"c","ts_ms":1709294400000}}"#, json())
+                    .into()
+            }
+            Self::Avro | Self::Protobuf => self.binary(id),
+        }
+    }
+
+    /// In Confluent's wire format.
+    fn binary(self, id: u64) -> Vec<u8> {
+        let millis = DAY * 86_400_000 + id / 100 % 86_400 * 1000 + id % 100 * 10;
+        let is_avro = self == Self::Avro;
+        let mut out = if is_avro { vec![0, 0, 0, 0, 1] } else { vec![0, 0, 0, 0, 1, 0] };
+        for (number, (name, text)) in (1..).zip(NAMES.into_iter().zip(values(id))) {
+            let whole = || text.replace('.', "").parse::<u64>().unwrap_or_default();
+            let (integer, bytes) = match (name, is_avro) {
+                ("id" | "quantity", _) => (whole(), None),
+                ("price", true) => (0, Some(whole().to_be_bytes()[4..].to_vec())),
+                ("trade_date", true) => (DAY, None),
+                ("traded_at", true) => (millis, None),
+                ("traded_at", false) => {
+                    let mut inner = Vec::new();
+                    [8, millis / 1000, 16, millis % 1000 * 1_000_000]
+                        .into_iter()
+                        .for_each(|part| varint(part, &mut inner));
+                    (0, Some(inner))
+                }
+                _ => (0, Some(text.clone().into_bytes())),
+            };
+            out.extend((!is_avro).then_some(number << 3 | if bytes.is_some() { 2 } else { 0 }));
+            varint(bytes.as_ref().map_or(integer, |bytes| bytes.len() as u64) << u8::from(is_avro), &mut out);
+            out.extend(bytes.unwrap_or_default());
+        }
+        out
+    }
+}
