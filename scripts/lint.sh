@@ -3,7 +3,7 @@
 
 lint_rust() {
     cargo fmt --all --check
-    cargo clippy --release --locked --package penstock --all-targets -- -D warnings
+    host_cargo clippy --release --all-targets -- -D warnings
     cargo clippy --locked --workspace --exclude penstock --all-targets -- -D warnings
     plugin_cargo clippy --workspace --exclude penstock --exclude native-json --exclude templates -- -D warnings
 }

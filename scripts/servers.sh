@@ -26,6 +26,13 @@ install_jars() {
     cp "scripts/$1-pom.xml" "$state/$1/pom.xml"
 }
 
+need_kerberos() {
+    PATH=$PATH:/usr/sbin
+    { command -v krb5kdc && command -v kadmin.local && command -v kinit && compgen -G '/usr/lib/*/sasl2/libgssapiv2.so*'; } >/dev/null ||
+        apt_install --no-install-recommends krb5-kdc krb5-admin-server krb5-user libsasl2-modules-gssapi-mit ||
+        say "the Kerberos test needs krb5-kdc, krb5-admin-server, krb5-user and libsasl2-modules-gssapi-mit"
+}
+
 start_kafka() {
     local home=$servers/kafka
     if ! kafka_pid >/dev/null; then
@@ -48,7 +55,10 @@ group.initial.rebalance.delay.ms=0
 group.min.session.timeout.ms=1000
 log.cleaner.backoff.ms=500
 PROPERTIES
+        # A test may add settings and options for the JVM. Of two equal keys the last wins.
+        [ ! -f "$servers/kafka.properties" ] || cat "$servers/kafka.properties" >>"$home/server.properties"
         local java=(java -Xmx1g -XX:+UseParallelGC -cp "$state/kafka/*")
+        [ ! -f "$servers/kafka.options" ] || java+=("@$servers/kafka.options")
         if [ ! -f "$home/data/meta.properties" ]; then
             "${java[@]}" kafka.tools.StorageTool format --config "$home/server.properties" \
                 --cluster-id "P$(od -An -N12 -tx1 /dev/urandom | tr -d ' \n' | cut -c1-20)A" >"$home/log" 2>&1 ||

@@ -35,6 +35,22 @@ need_rust() {
     fi
     need_program cc gcc
     need_program make make
+    need_program pkg-config pkg-config
+    need_library openssl libssl-dev || die "OpenSSL's headers are missing: install the package libssl-dev"
+    features=
+    if need_library libsasl2 libsasl2-dev; then features+=kerberos,; else say "no libsasl2-dev, so no Kerberos"; fi
+    if need_library libcurl libcurl4-openssl-dev; then features+=oidc; else say "no libcurl4-openssl-dev, so no OIDC"; fi
+}
+
+# need_library NAME PACKAGE
+need_library() {
+    pkg-config --exists "$1" || apt_install "$2"
+}
+
+# host_cargo COMMAND ARGUMENT...: cargo for the host, with the features that need_rust found libraries for.
+host_cargo() {
+    cargo "$1" --locked --package penstock --features "$features" \
+        ${PENSTOCK_DEV_CARGO_CONFIG:+--config "$PENSTOCK_DEV_CARGO_CONFIG"} "${@:2}"
 }
 
 # plugin_cargo COMMAND ARGUMENT...: cargo for WebAssembly, set up as in host/build.

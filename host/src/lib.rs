@@ -1,12 +1,15 @@
 //! Penstock loads Kafka topics into databases exactly once, through sandboxed WebAssembly plugins.
 //!
-//! Imports point one way: `cli`, `pipeline`, `plugin`, `capability`, `kafka`, and then `config`,
+//! To run it inside a program, give a [`Loader`] each [`Topic`].
+//!
+//! Imports point one way: `cli` and `embed`, `pipeline`, `plugin`, `capability`, `kafka`, and then `config`,
 //! `schema` and `observe`.
 
 mod capability;
 mod cli;
 mod config;
 pub mod conformance;
+mod embed;
 mod kafka;
 mod observe;
 mod pipeline;
@@ -16,3 +19,4 @@ mod schema;
 /// The `penstock` binary's arguments. Not part of the library's interface.
 #[doc(hidden)]
 pub use cli::Cli;
+pub use embed::{Channel, Error, Loader, Stopper, Summary, Topic, TopicBuilder};

@@ -6,9 +6,11 @@ use std::sync::Arc;
 
 use clap::Args;
 
+use super::output::print_table;
 use super::{ConfigArgs, Shared, failure_status, sources};
 use crate::capability::Access;
 use crate::config::{Channel, Store, Topic};
+use crate::kafka::{Explained, consumer_properties, explain};
 use crate::pipeline::{Plan, Site, Source};
 use crate::schema::{Fault, Shape};
 
@@ -19,6 +21,9 @@ pub struct Check {
     /// Also check the brokers, topics, stores and checkpoints, changing nothing
     #[arg(long)]
     connect: bool,
+    /// Also print each Kafka client property, and where it came from
+    #[arg(long)]
+    explain: bool,
     /// Print the result as JSON
     #[arg(long)]
     json: bool,
@@ -54,12 +59,30 @@ impl Check {
         }
         let warnings = foreign_keys(&tables);
         warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
+        let mut result = serde_json::json!({ "topics": results, "warnings": warnings });
+        for (client, properties) in if self.explain { clients(&site) } else { Vec::new() } {
+            let mut rows = Vec::new();
+            for (name, (value, from)) in properties {
+                result["properties"][&client][&name] = serde_json::json!({ "value": value, "from": from });
+                rows.push(vec![name, value, from]);
+            }
+            if !self.json {
+                writeln!(io::stdout(), "\n{client}")?;
+                print_table(&["PROPERTY", "VALUE", "FROM"], &rows)?;
+            }
+        }
         if self.json {
-            writeln!(io::stdout(), "{}", serde_json::json!({ "topics": results, "warnings": warnings }))?;
+            writeln!(io::stdout(), "{result}")?;
         }
         site.close();
         Ok(failure_status(&errors))
     }
+}
+
+fn clients(site: &Site) -> Vec<(String, Explained)> {
+    let consumer =
+        |block: &Topic| (format!("topics.{}", block.name), consumer_properties(block, site.shares(block).prefetch));
+    site.config.topics.iter().map(consumer).chain([("publisher".into(), explain(&site.config.publisher))]).collect()
 }
 
 /// A store that some topic fills.

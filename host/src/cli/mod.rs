@@ -17,7 +17,7 @@ use std::sync::Arc;
 use clap::{Args, Parser, Subcommand};
 
 use crate::capability::Access;
-use crate::config::{Config, Invalid, Topic, nearest};
+use crate::config::{Config, Draft, Invalid, Topic, nearest};
 use crate::kafka::Cluster;
 use crate::pipeline::{Site, Source, broker_topics};
 use crate::plugin::Registry;
@@ -59,8 +59,14 @@ enum Command {
 /// What every command that takes a config has.
 #[derive(Args)]
 struct ConfigArgs {
-    /// The config file
+    /// The config: TOML, or the YAML of Atoti's Data Load Controller
     config: PathBuf,
+    /// A file of more settings, which win over the config's
+    #[arg(long, value_name = "FILE")]
+    with: Vec<PathBuf>,
+    /// The database, in place of the config's only connection
+    #[arg(long)]
+    url: Option<String>,
     /// The plugin directory, in place of the config's `plugin-dir`
     #[arg(long, value_name = "DIR")]
     plugins: Option<PathBuf>,
@@ -77,7 +83,12 @@ impl Shared {
     }
 
     fn site(&self, args: &ConfigArgs, access: Access) -> anyhow::Result<Site> {
-        let mut config = Config::load(&args.config)?;
+        let mut draft =
+            [&args.config].into_iter().chain(&args.with).try_fold(Draft::default(), |draft, path| draft.file(path))?;
+        if let Some(url) = &args.url {
+            draft = draft.url(url)?;
+        }
+        let mut config = draft.finish(true)?;
         config.plugin_dir = args.plugins.clone().or(config.plugin_dir);
         Site::new(config, self.cache.as_deref(), access)
     }
@@ -140,14 +151,7 @@ impl Cli {
             report(panic);
             std::process::exit(1);
         }));
-        let from_variable = |name: &str, folder: &str| {
-            Some(PathBuf::from(std::env::var_os(name).filter(|path| !path.is_empty())?).join(folder))
-        };
-        let cache = self
-            .cache_dir
-            .or_else(|| from_variable("XDG_CACHE_HOME", "penstock"))
-            .or_else(|| from_variable("HOME", ".cache/penstock"));
-        let shared = Shared { cache };
+        let shared = Shared { cache: self.cache_dir.or_else(crate::plugin::usual_cache) };
         let result = match self.command {
             Command::Demo(command) => command.execute(&shared),
             Command::Init(command) => command.execute(&shared),

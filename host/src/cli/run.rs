@@ -5,12 +5,14 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use anyhow::anyhow;
 use clap::Args;
 use crossbeam_channel::Receiver;
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::{ConfigArgs, Shared, failure_status};
 use crate::capability::Access;
+use crate::config::{Stops, units};
 use crate::observe::grouped;
 use crate::pipeline::{self, Report, Rewind, RunOptions};
 
@@ -21,6 +23,24 @@ pub struct Run {
     /// Stop once every store holds all that the topics had at the start
     #[arg(long)]
     until_caught_up: bool,
+    /// Stop each block after exactly so many messages
+    #[arg(long, value_name = "N", value_parser = units::count)]
+    max_messages: Option<usize>,
+    /// Stop after so long, such as 10m
+    #[arg(long, value_name = "D", value_parser = units::duration)]
+    max_duration: Option<Duration>,
+    /// Stop once caught up, when no message has come for so long
+    #[arg(long, value_name = "D", value_parser = units::duration)]
+    idle_timeout: Option<Duration>,
+    /// Fail when no message has come for so long
+    #[arg(long, value_name = "D", value_parser = units::duration)]
+    consumer_timeout: Option<Duration>,
+    /// Exit with 1 if this run rejected or skipped a message
+    #[arg(long)]
+    fail_on_rejects: bool,
+    /// Exit with 1 if the run ends before it has stored all that the topics had at the start
+    #[arg(long)]
+    fail_if_behind: bool,
     /// Start as if there were no checkpoints: from `offsets`, else by `auto-offset-reset`
     #[arg(long)]
     reset_offsets: bool,
@@ -37,12 +57,33 @@ impl Run {
         let (began, stop) = (Instant::now(), stop_on_signal()?);
         let site = Arc::new(shared.checked_site(&self.config, Access::Write)?);
         let rewind = if self.allow_duplicates { Rewind::AllowDuplicates } else { Rewind::Refuse };
-        let options =
-            RunOptions { until_caught_up: self.until_caught_up, reset_offsets: self.reset_offsets.then_some(rewind) };
+        let Self { max_messages, max_duration, idle_timeout, consumer_timeout, .. } = self;
+        let options = RunOptions {
+            until_caught_up: self.until_caught_up,
+            reset_offsets: self.reset_offsets.then_some(rewind),
+            stops: Stops { max_messages, max_duration, idle_timeout, consumer_timeout },
+        };
         let reports = pipeline::run(&site, options, &stop);
         // The status matters more than a summary that nobody reads.
         if self.json { print_json(&reports, began.elapsed()) } else { print_summary(&reports, began.elapsed()) }.ok();
-        Ok(failure_status(reports.iter().filter_map(|report| report.halt.as_ref())))
+        let failures: Vec<_> = reports.iter().flat_map(|report| self.failures(report)).collect();
+        failures.iter().for_each(|failure| eprintln!("error: {failure}"));
+        Ok(failure_status(reports.iter().filter_map(|report| report.halt.as_ref()).chain(&failures)))
+    }
+
+    /// What the `--fail` flags hold against a topic.
+    fn failures(&self, Report { name, counts, backlog, .. }: &Report) -> Vec<anyhow::Error> {
+        let mut failures = Vec::new();
+        if let bad @ 1.. = counts.rejects + counts.skipped
+            && self.fail_on_rejects
+        {
+            failures.push(anyhow!("{name}: {} messages were rejected or skipped (--fail-on-rejects)", grouped(bad)));
+        }
+        if self.fail_if_behind && *backlog != Some(0) {
+            let count = backlog.map_or("its".into(), grouped);
+            failures.push(anyhow!("{name}: {count} offsets are still to be loaded (--fail-if-behind)"));
+        }
+        failures
     }
 }
 
@@ -74,7 +115,7 @@ pub(super) fn stop_on_signal() -> io::Result<Receiver<()>> {
 }
 
 pub(super) fn print_summary(reports: &[Report], took: Duration) -> io::Result<()> {
-    for Report { name, counts, halt } in reports {
+    for Report { name, counts, halt, .. } in reports {
         let mut parts =
             vec![format!("{} messages", grouped(counts.messages)), format!("{} rows", grouped(counts.rows))];
         let others = [
@@ -104,6 +145,7 @@ pub(super) fn print_summary(reports: &[Report], took: Duration) -> io::Result<()
 fn print_json(reports: &[Report], took: Duration) -> io::Result<()> {
     let topic = |report: &Report| {
         let mut entry = serde_json::json!(report.counts);
+        entry["behind"] = report.backlog.into();
         entry["halted"] = report.halt.as_ref().map(|error| format!("{error:#}")).into();
         (report.name.clone(), entry)
     };

@@ -2,21 +2,67 @@
 
 use penstock_cast::{Round, Rules};
 
-use super::node::{Kind, Node};
+use super::node::{Kind, Node, toml_key};
 use super::read::Context;
 use super::section::{Section, nearest};
 use super::{Channel, FieldMapping, Metadata, Origin, units};
 use crate::schema::{FieldCast, Step, parse_path, strftime_pattern, zone_named};
 
-pub fn channel(mut section: Section<'_>, default_store: &str, context: &Context<'_>) -> Channel {
-    let store = section.text("store").unwrap_or_else(|| default_store.into());
+const BIND: &str = "fill this in, in a TOML file that you pass with --with:";
+
+/// `targets` are the topic's `target-stores`.
+pub fn channel(mut section: Section<'_>, default_store: &str, targets: &[String], context: &Context<'_>) -> Channel {
+    let target = section.text("target").or_else(|| section.alias("target-name"));
+    if let Some(name) = &target
+        && !targets.contains(name)
+        && context.stores.iter().all(|store| store.name != *name)
+    {
+        let stub = format!("[stores.{}]\ntable = \"TABLE\"", toml_key(name));
+        section.complain("target", format!("the target `{name}` is not bound to a store; {BIND}\n\n{stub}\n"));
+    }
+    let store = section.text("store");
+    if store.is_some() && target.is_some() {
+        section.complain("target", "`target` and `store` both name the store; keep one");
+    }
+    // A message's rows are always written together.
+    section.parse("accumulate", units::flag);
+    let mut fields: Vec<_> =
+        section.table("fields").rest().into_iter().map(|(column, node)| field(column, node, context)).collect();
+    for name in section.names("custom-fields").unwrap_or_default() {
+        match context.custom_fields.iter().find(|(bound, _)| *bound == name) {
+            Some((_, custom)) if fields.iter().any(|field| field.column == custom.column) => section.complain(
+                "custom-fields",
+                format!("the custom field `{name}` fills `{}`, and so does another field; keep one", custom.column),
+            ),
+            Some((_, custom)) => fields.push(custom.clone()),
+            None => {
+                let key = toml_key(&name);
+                let stub =
+                    format!("[custom-fields.{key}]\ncolumn = \"COLUMN\"\nparser = \"PLUGIN\"\nfrom = [\"FIELD\"]");
+                section.complain(
+                    "custom-fields",
+                    format!("the custom field `{name}` is not bound to a parser; {BIND}\n\n{stub}\n"),
+                );
+            }
+        }
+    }
     Channel {
-        store: context.store(&store, section.place()),
+        store: context.store(store.or(target).as_deref().unwrap_or(default_store), section.place()),
         root: section.parse("root", |text| wrong(parse_path(text))).unwrap_or_default(),
         explode: section.parse("explode", |text| wrong(parse_path(text))),
         conditions: conditions(section.table("where").rest(), "", context),
-        fields: section.table("fields").rest().into_iter().map(|(column, node)| field(column, node, context)).collect(),
+        fields,
     }
+}
+
+/// A `[custom-fields]` block: a field that says which column it fills.
+pub fn custom(name: &str, node: &Node, context: &Context<'_>) -> FieldMapping {
+    let mut node = node.clone();
+    let column = node.remove("column");
+    if column.as_ref().is_some_and(|column| column.scalar().is_none()) {
+        context.problems.add(node.line, "`column` must be a single value");
+    }
+    field(column.as_ref().and_then(Node::scalar).unwrap_or(name), &node, context)
 }
 
 /// TOML reads `a.b = 1` as a table, which here is the path.

@@ -6,16 +6,23 @@ use std::time::Duration;
 
 use crate::schema::{ColumnType, FieldCast, Step};
 
-/// A line of the config file.
+/// Each file of a config numbers its lines from a multiple of this, so that a number says both.
+pub(super) const LINES_IN_A_FILE: usize = 1 << 24;
+
+/// A line of one of the config's files. The default is no place.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Place {
     pub file: Arc<str>,
-    pub line: usize,
+    pub(super) line: usize,
 }
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file, self.line)
+        match self.line % LINES_IN_A_FILE {
+            0 if self.file.is_empty() => f.write_str("default"),
+            0 => f.write_str(&self.file),
+            line => write!(f, "{}:{line}", self.file),
+        }
     }
 }
 
@@ -26,6 +33,8 @@ pub struct Config {
     pub connections: Vec<Connection>,
     pub topics: Vec<Topic>,
     pub plugins: BTreeMap<String, PluginSettings>,
+    /// The properties of a Kafka producer.
+    pub publisher: Properties,
 }
 
 /// What a connection's URL grants to its sink.
@@ -144,6 +153,10 @@ impl fmt::Debug for SchemaRegistry {
 pub struct Topic {
     pub name: String,
     pub place: Place,
+    /// What logs and summaries call it, in place of its name.
+    pub caption: Option<String>,
+    /// The arguments that give a command this config.
+    pub config_arguments: Arc<str>,
     /// Empty in a block with a pattern, until `for_topic` has filled it in.
     pub broker_topic: String,
     pub pattern: Option<Arc<super::Pattern>>,
@@ -151,6 +164,8 @@ pub struct Topic {
     pub properties: Properties,
     pub schema_registry: Option<SchemaRegistry>,
     pub offset_reset: OffsetReset,
+    /// Where `group` and `offset_reset` were set.
+    pub routing_places: [Place; 2],
     /// By partition, where a store with no checkpoint starts.
     pub offsets: BTreeMap<i32, i64>,
     pub columns: Vec<String>,
@@ -161,6 +176,30 @@ pub struct Topic {
     pub on_error: OnError,
     pub max_reject_ratio: f64,
     pub tuning: Tuning,
+    pub stops: Stops,
+    /// The least time between two commits of the group's offsets. `None` for no commits.
+    pub group_commit_interval: Option<Duration>,
+}
+
+/// What ends a block's run.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Stops {
+    pub max_messages: Option<usize>,
+    pub max_duration: Option<Duration>,
+    pub idle_timeout: Option<Duration>,
+    /// As `idle_timeout`, but a failure.
+    pub consumer_timeout: Option<Duration>,
+}
+
+impl Stops {
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            max_messages: self.max_messages.or(other.max_messages),
+            max_duration: self.max_duration.or(other.max_duration),
+            idle_timeout: self.idle_timeout.or(other.idle_timeout),
+            consumer_timeout: self.consumer_timeout.or(other.consumer_timeout),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

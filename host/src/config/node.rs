@@ -19,6 +19,49 @@ pub enum Kind {
 }
 
 impl Node {
+    pub fn text(line: usize, text: impl Into<String>) -> Self {
+        Self { line, kind: Kind::Text(text.into()) }
+    }
+
+    pub fn table(line: usize) -> Self {
+        Self { line, kind: Kind::Table(Vec::new()) }
+    }
+
+    /// None unless it is a table.
+    pub fn entries(&self) -> &[(String, Node)] {
+        if let Kind::Table(entries) = &self.kind { entries } else { &[] }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        self.entries().iter().find(|(name, _)| name == key).map(|(_, node)| node)
+    }
+
+    pub fn remove(&mut self, key: &str) -> Option<Node> {
+        let Kind::Table(entries) = &mut self.kind else { return None };
+        Some(entries.remove(entries.iter().position(|(name, _)| name == key)?).1)
+    }
+
+    /// This node, inside one table for each of the keys.
+    pub fn under<'k>(self, keys: impl DoubleEndedIterator<Item = &'k str>) -> Self {
+        keys.rfold(self, |inner, key| Self { line: inner.line, kind: Kind::Table(vec![(key.into(), inner)]) })
+    }
+
+    /// Puts another table over this one. Tables merge, and anything else is replaced.
+    pub fn overlay(&mut self, over: Node) {
+        match (&mut self.kind, over.kind) {
+            (Kind::Table(own), Kind::Table(entries)) => {
+                for (name, node) in entries {
+                    match own.iter_mut().find(|(own, _)| *own == name) {
+                        Some((_, old)) if names_a_plugin(&name) => *old = node,
+                        Some((_, old)) => old.overlay(node),
+                        None => own.push((name, node)),
+                    }
+                }
+            }
+            (_, kind) => *self = Self { line: over.line, kind },
+        }
+    }
+
     /// The text of a string, number or boolean. Each may be written as any of them.
     pub fn scalar(&self) -> Option<&str> {
         match &self.kind {
@@ -32,8 +75,7 @@ impl Node {
         let (Kind::Table(own), Kind::Table(defaults)) = (&mut self.kind, &defaults.kind) else { return };
         for (name, default) in defaults {
             match own.iter_mut().find(|(own, _)| own == name) {
-                // Options of one plugin make no sense for another.
-                Some(_) if name.ends_with("deserializer") || name == "parser" => {}
+                Some(_) if names_a_plugin(name) => {}
                 Some((_, node)) => node.fill_from(default),
                 // First, so that the table's own wins where two spellings mean one property.
                 None => own.insert(0, (name.clone(), default.clone())),
@@ -56,13 +98,24 @@ impl Node {
     }
 }
 
+/// A name as a key of TOML.
+pub fn toml_key(name: &str) -> String {
+    let is_bare = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    if is_bare { name.into() } else { serde_json::Value::from(name).to_string() }
+}
+
+/// Such tables never merge, since the options of one plugin make no sense for another.
+fn names_a_plugin(key: &str) -> bool {
+    key.ends_with("deserializer") || key == "parser" || key == "sink"
+}
+
 /// An error is a line and what is wrong on it. It never quotes the line, which may hold a secret.
-pub fn from_toml(text: &str) -> Result<Node, (usize, String)> {
+pub fn from_toml(text: &str, base: usize) -> Result<Node, (usize, String)> {
     let text = text.trim_start_matches('\u{feff}');
     let line_of =
-        |byte: usize| text.as_bytes()[..byte.min(text.len())].iter().filter(|byte| **byte == b'\n').count() + 1;
+        |byte: usize| text.as_bytes()[..byte.min(text.len())].iter().filter(|byte| **byte == b'\n').count() + 1 + base;
     match DeTable::parse(text) {
-        Ok(root) => Ok(Node { line: 1, kind: table(root.get_ref(), &line_of) }),
+        Ok(root) => Ok(Node { line: base + 1, kind: table(root.get_ref(), &line_of) }),
         Err(error) => {
             Err((line_of(error.span().map_or(0, |span| span.start)), format!("not valid TOML: {}", error.message())))
         }

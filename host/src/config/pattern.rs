@@ -49,7 +49,16 @@ pub(super) fn is_own_table(table: &str) -> bool {
 }
 
 impl Topic {
-    /// What names it in commands, logs and summaries: the block, or the topic that its pattern matched.
+    /// What logs and summaries call it.
+    pub fn caption(&self) -> String {
+        match &self.caption {
+            Some(caption) if self.label() != self.name => format!("{caption}/{}", self.label()),
+            Some(caption) => caption.clone(),
+            None => self.label().into(),
+        }
+    }
+
+    /// What names it in commands: the block, or the topic that its pattern matched.
     pub fn label(&self) -> &str {
         if self.pattern.is_some() && !self.broker_topic.is_empty() { &self.broker_topic } else { &self.name }
     }

@@ -2,16 +2,23 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::node::{Kind, Node};
 use super::section::{Problems, Section};
-use super::{Config, Connection, PluginSettings, PluginUse, Setting, SettingValue, Store, Target, topics, units};
+use super::{
+    Config, Connection, FieldMapping, PluginSettings, PluginUse, Properties, Setting, SettingValue, Store, Target,
+    fields, topics, tuning, units,
+};
 
 /// What has been read by the time the topics are.
 pub struct Context<'a> {
     pub problems: &'a Problems,
-    pub folder: &'a Path,
+    pub config_arguments: Arc<str>,
+    /// What the consumers' tuning file sets, over all else.
+    pub consumer_tuning: Properties,
+    pub custom_fields: Vec<(&'a str, FieldMapping)>,
     plugins: BTreeMap<String, PluginSettings>,
     pub connections: Vec<Connection>,
     /// Each connection's name, and its index in `connections`.
@@ -19,11 +26,14 @@ pub struct Context<'a> {
     pub stores: Vec<Store>,
 }
 
-pub fn config(root: &Node, folder: &Path, problems: &Problems) -> Config {
+pub fn config(root: &Node, config_arguments: Arc<str>, tuned: bool, problems: &Problems) -> Config {
     let mut top = Section::new("the config", Some(root), problems);
+    let (publisher, consumer_tuning) = tuning::read(&mut top, tuned);
     let mut context = Context {
         problems,
-        folder,
+        config_arguments,
+        consumer_tuning,
+        custom_fields: Vec::new(),
         plugins: BTreeMap::new(),
         connections: Vec::new(),
         connection_names: Vec::new(),
@@ -40,13 +50,18 @@ pub fn config(root: &Node, folder: &Path, problems: &Problems) -> Config {
         let store = context.read_store(name, Section::new(name, Some(node), problems));
         context.stores.push(store);
     }
+    for (name, node) in top.table("custom-fields").rest() {
+        let field = fields::custom(name, node, &context);
+        context.custom_fields.push((name, field));
+    }
     let topics = topics::read(&mut top, &context);
     Config {
-        plugin_dir: top.text("plugin-dir").map(|path| folder.join(path)),
+        plugin_dir: top.path("plugin-dir"),
         memory_budget: top.parse("memory-budget", units::bytes).unwrap_or(192 << 20),
         connections: context.connections,
         topics,
         plugins: context.plugins,
+        publisher,
     }
 }
 
@@ -69,7 +84,7 @@ impl<'a> Context<'a> {
     pub fn settings(&self, entries: Vec<(&str, &Node)>) -> Vec<Setting> {
         let file = |node: &Node| match &node.kind {
             Kind::Table(entries) if entries.len() == 1 && entries[0].0 == "file" => {
-                let path = self.folder.join(entries[0].1.scalar().unwrap_or_default());
+                let path = self.problems.folder(node.line).join(entries[0].1.scalar().unwrap_or_default());
                 let bytes = std::fs::read(&path)
                     .map_err(|error| self.problems.add(node.line, format!("cannot read {}: {error}", path.display())));
                 Some(SettingValue::File(bytes.unwrap_or_default().into()))
@@ -124,7 +139,8 @@ impl<'a> Context<'a> {
         if section.node("url").is_none() {
             section.complain("url", format!("[connections.{name}] needs a `url`, such as \"sqlite:trades.db\""));
         }
-        let url = section.parse("url", |url| target(url, self.folder));
+        let folder = self.problems.folder(section.node("url").map_or(section.line, |node| node.line));
+        let url = section.parse("url", |url| target(url, &folder));
         let (scheme, target) = url.unwrap_or((String::new(), Target::Folder(PathBuf::new())));
         let sink = self.plugin_use(&mut section, "sink", &scheme);
         let timeout = section.parse("timeout", units::duration).unwrap_or(Duration::from_secs(60));

@@ -1,7 +1,5 @@
 //! Takes the schema registry's settings out of a topic's client properties.
 
-use std::path::Path;
-
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use percent_encoding::percent_decode_str;
@@ -23,7 +21,7 @@ const KEYS: [&str; 10] = [
     "bearer-auth-identity-pool-id",
 ];
 
-pub fn take(properties: &mut Properties, folder: &Path, problems: &Problems) -> Option<SchemaRegistry> {
+pub fn take(properties: &mut Properties, problems: &Problems) -> Option<SchemaRegistry> {
     let is_ours = |name: &String| [PREFIX, "basic.auth.", "bearer.auth."].iter().any(|start| name.starts_with(start));
     let mut own = Properties::default();
     for (name, (value, place)) in properties.0.extract_if(.., |name, _| is_ours(name)) {
@@ -57,7 +55,7 @@ pub fn take(properties: &mut Properties, folder: &Path, problems: &Problems) -> 
             ("target-sr-cluster", own.get("bearer-auth-logical-cluster").map(str::to_owned)),
             ("Confluent-Identity-Pool-Id", own.get("bearer-auth-identity-pool-id").map(str::to_owned)),
         ];
-        let path = |key: &str| own.get(key).map(|path| folder.join(path));
+        let path = |key: &str| own.0.get(key).map(|(path, place)| problems.folder(place.line).join(path));
         let (certificate, key) = (path("ssl-certificate-location"), path("ssl-key-location"));
         if certificate.is_some() != key.is_some() {
             return Err(

@@ -2,24 +2,44 @@
 
 use std::cell::RefCell;
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::model::LINES_IN_A_FILE;
 use super::node::{Kind, Node};
 use super::{Invalid, Place};
 
+#[derive(Default)]
 pub struct Problems {
-    file: Arc<str>,
+    /// Each file's name, and the folder where its relative paths start.
+    files: RefCell<Vec<(Arc<str>, PathBuf)>>,
     found: RefCell<BTreeSet<(usize, String)>>,
+    warned: RefCell<BTreeSet<String>>,
 }
 
 impl Problems {
-    pub fn new(path: &Path) -> Self {
-        Self { file: path.display().to_string().into(), found: RefCell::default() }
+    /// Takes note of a file, and returns the number to add to its lines.
+    pub fn open(&self, path: &Path) -> usize {
+        let mut files = self.files.borrow_mut();
+        files.push((path.display().to_string().into(), path.parent().unwrap_or(Path::new("")).into()));
+        (files.len() - 1) * LINES_IN_A_FILE
     }
 
     pub fn place(&self, line: usize) -> Place {
-        Place { file: self.file.clone(), line }
+        Place { file: self.files.borrow()[line / LINES_IN_A_FILE].0.clone(), line }
+    }
+
+    /// Where the relative paths of this line start.
+    pub fn folder(&self, line: usize) -> PathBuf {
+        self.files.borrow()[line / LINES_IN_A_FILE].1.clone()
+    }
+
+    /// Says what is passed over, though it is no mistake.
+    pub fn warn(&self, line: usize, notice: impl std::fmt::Display) {
+        let notice = format!("{}: {notice}", self.place(line));
+        if self.warned.borrow_mut().insert(notice.clone()) {
+            tracing::warn!("{notice}");
+        }
     }
 
     pub fn add(&self, line: usize, problem: impl Into<String>) {
@@ -82,6 +102,11 @@ impl<'a> Section<'a> {
         self.entries.iter().any(|(name, _)| name == key) && self.node(key).is_some()
     }
 
+    /// As `text`, for a spelling that is never suggested.
+    pub fn alias(&mut self, key: &'static str) -> Option<String> {
+        self.misplaced(key).then(|| self.text(key))?
+    }
+
     /// The entries that have not been asked for by name.
     pub fn rest(&mut self) -> Vec<(&'a str, &'a Node)> {
         self.all_known = true;
@@ -98,6 +123,11 @@ impl<'a> Section<'a> {
         let node = self.node(key)?;
         let parsed = node.scalar().ok_or_else(|| "must be a single value".to_owned()).and_then(parse);
         parsed.map_err(|problem| self.problems.add(node.line, format!("`{key}` {problem}"))).ok()
+    }
+
+    /// Reads a path, from the folder of the file that gives it.
+    pub fn path(&mut self, key: &'static str) -> Option<PathBuf> {
+        Some(self.problems.folder(self.node(key)?.line).join(self.text(key)?))
     }
 
     pub fn text(&mut self, key: &'static str) -> Option<String> {

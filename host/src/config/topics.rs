@@ -1,27 +1,36 @@
-//! Reads the `[topics]` blocks, with their sources and defaults.
+//! Reads the `[topics]` blocks, with their defaults.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::node::{Kind, Node};
 use super::pattern::group_numbers;
 use super::read::Context;
-use super::section::{Problems, Section, nearest};
-use super::{Channel, OffsetReset, OnError, Pattern, PluginUse, Properties, Store, Topic, Tuning, fields, units};
+use super::section::{Problems, Section};
+use super::{
+    Channel, OffsetReset, OnError, Pattern, PluginUse, Properties, Stops, Store, Topic, Tuning, classes, fields,
+    security, sources, units,
+};
 
 const CONSUMER_TUNING: &str = "messaging-topic-config-description";
 const CONTROLLER_TUNING: &str = "tx-controller-task-description";
 
 pub fn read(top: &mut Section<'_>, context: &Context<'_>) -> Vec<Topic> {
     let problems = context.problems;
-    let source = |(name, node)| (name, flatten(Section::new(name, Some(node), problems).rest(), problems));
-    let sources: Vec<(&str, Properties)> = top.table("sources").rest().into_iter().map(source).collect();
+    let sources = sources::read(top);
     let defaults = top.table("defaults").node("topics");
     let mut topics: Vec<Topic> = Vec::new();
-    for (name, node) in top.table("topics").rest() {
+    for (key, node) in top.table("topics").rest() {
         let mut node = node.clone();
         defaults.inspect(|defaults| node.fill_from(defaults));
-        let mut topic = topic(name, Section::new(name, Some(&node), problems), &sources, context);
+        let mut section = Section::new(key, Some(&node), problems);
+        let name = &section.text("name").unwrap_or_else(|| key.into());
+        let Some(properties) = sources::choose(name, &mut section, &sources) else {
+            section.rest();
+            continue;
+        };
+        let mut topic = topic(name, section, properties, context);
         topics.iter().for_each(|earlier| check_pair(earlier, &topic, problems));
         // Two static members of one group with one id would fence each other.
         if topics.iter().any(|earlier| earlier.group == topic.group)
@@ -37,13 +46,17 @@ pub fn read(top: &mut Section<'_>, context: &Context<'_>) -> Vec<Topic> {
     topics
 }
 
-fn topic(name: &str, mut section: Section<'_>, sources: &[(&str, Properties)], context: &Context<'_>) -> Topic {
-    let mut consumer = section.table("messaging-consumer-properties");
+fn topic(name: &str, mut section: Section<'_>, mut properties: Properties, context: &Context<'_>) -> Topic {
+    let mut consumer = section.table(sources::CONSUMER_PROPERTIES);
     let offsets = offsets(consumer.table("offsets"));
-    let own = flatten(consumer.rest(), context.problems);
-    let mut properties = source(&mut section, sources, &own);
-    properties.0.extend(own.0);
-    let schema_registry = super::registry::take(&mut properties, context.folder, context.problems);
+    properties.0.extend(sources::properties(consumer.rest(), context.problems).0);
+    let value_class = classes::take("value", name, &mut properties, &mut section, context);
+    let key_class = classes::take("key", name, &mut properties, &mut section, context);
+    let schema_registry = super::registry::take(&mut properties, context.problems);
+    properties.0.extend(context.consumer_tuning.0.clone());
+    security::prepare(&mut properties, context.problems);
+    let place_of = |name: &str| properties.0.get(name).map(|(_, place)| place.clone()).unwrap_or_default();
+    let routing_places = ["group.id", "auto.offset.reset"].map(place_of);
     let group = properties.0.remove("group.id").map_or_else(|| format!("penstock-{name}"), |(group, _)| group);
     let offset_reset = properties.0.remove("auto.offset.reset").and_then(|(text, place)| {
         use OffsetReset::{Earliest, Error, Latest};
@@ -78,33 +91,50 @@ fn topic(name: &str, mut section: Section<'_>, sources: &[(&str, Properties)], c
             );
         }
     }
-    let deserializer = context.plugin_use(&mut section, "deserializer", "json");
+    let deserializer = value_class.unwrap_or_else(|| context.plugin_use(&mut section, "deserializer", "json"));
     // One event that is left out would make a copy wrong for good.
     let usual_on_error = if deserializer.name.starts_with("debezium-") { OnError::Halt } else { OnError::Reject };
     let key_deserializer = match (section.node("key-deserializer"), deserializer.name.as_str()) {
+        _ if let Some(usage) = key_class => usage,
         (None, name @ ("avro" | "debezium-avro" | "protobuf")) => {
             // With none of the plugin's shared options, since a `schema` there is the values'.
             PluginUse { name: name.into(), place: deserializer.place.clone(), options: Vec::new() }
         }
         _ => context.plugin_use(&mut section, "key-deserializer", "json"),
     };
+    let columns = section.names("columns");
+    let source_fields = section.names("source-fields");
+    if columns.is_some() && source_fields.is_some() {
+        section.complain("source-fields", "`source-fields` is another name for `columns`; keep one");
+    }
+    let interval = |text: &str| if text == "none" { Ok(None) } else { units::duration(text).map(Some) };
     Topic {
         name: name.into(),
         place: section.place(),
+        caption: section.text("label"),
+        config_arguments: context.config_arguments.clone(),
         broker_topic,
         pattern,
         group,
         properties,
         schema_registry,
         offset_reset: offset_reset.unwrap_or(OffsetReset::Earliest),
+        routing_places,
         offsets,
-        columns: section.names("columns").unwrap_or_default(),
+        columns: columns.or(source_fields).unwrap_or_default(),
         deserializer,
         key_deserializer,
         channels,
         on_error: section.parse("on-error", |text| units::choice(text, &on_error)).unwrap_or(usual_on_error),
         max_reject_ratio: section.parse("max-reject-ratio", ratio).unwrap_or(0.5),
         tuning: tuning(&mut section),
+        stops: Stops {
+            max_messages: section.parse("max-messages", units::count),
+            max_duration: section.parse("max-duration", units::duration),
+            idle_timeout: section.parse("idle-timeout", units::duration),
+            consumer_timeout: section.parse("consumer-timeout", units::duration),
+        },
+        group_commit_interval: section.parse("group-commit-interval", interval).unwrap_or(Some(Duration::ZERO)),
     }
 }
 
@@ -127,47 +157,6 @@ fn broker_topics(block: &str, section: &mut Section<'_>, context: &Context<'_>) 
         );
     }
     (name, None)
-}
-
-/// Client properties may be dotted, dashed or nested. All come out dotted.
-fn flatten(entries: Vec<(&str, &Node)>, problems: &Problems) -> Properties {
-    fn add(name: String, node: &Node, problems: &Problems, properties: &mut Properties) {
-        let value = match &node.kind {
-            Kind::Table(entries) => {
-                return entries
-                    .iter()
-                    .for_each(|(part, node)| add(format!("{name}.{part}"), node, problems, properties));
-            }
-            Kind::List(items) => items.iter().filter_map(Node::scalar).collect::<Vec<_>>().join(","),
-            Kind::Text(text) | Kind::Literal(text) => text.clone(),
-        };
-        properties.0.insert(name.replace('-', "."), (value, problems.place(node.line)));
-    }
-    let mut properties = Properties::default();
-    entries.into_iter().for_each(|(name, node)| add(name.into(), node, problems, &mut properties));
-    properties
-}
-
-/// The properties of the one source that the topic fits.
-fn source(section: &mut Section<'_>, sources: &[(&str, Properties)], own: &Properties) -> Properties {
-    let allowed = section.names("restrict-to-sources");
-    for unknown in allowed.iter().flatten().filter(|wanted| sources.iter().all(|(name, _)| name != wanted)) {
-        let advice = nearest(unknown, sources.iter().map(|(name, _)| *name));
-        section.complain("restrict-to-sources", format!("there is no [sources.{unknown}]; {advice}"));
-    }
-    let mut fitting =
-        sources.iter().filter(|(name, _)| allowed.as_ref().is_none_or(|allowed| allowed.iter().any(|one| one == name)));
-    match (fitting.next(), fitting.next()) {
-        (Some((_, properties)), None) => return properties.clone(),
-        (Some((name, _)), Some(_)) if own.get("bootstrap.servers").is_none() => {
-            section.complain(
-                "restrict-to-sources",
-                format!("several sources fit this topic; pick one, as in restrict-to-sources = [\"{name}\"]"),
-            );
-        }
-        _ => {}
-    }
-    Properties::default()
 }
 
 fn offsets(mut section: Section<'_>) -> BTreeMap<i32, i64> {
@@ -209,7 +198,8 @@ fn channels(topic: &str, section: &mut Section<'_>, context: &Context<'_>) -> Ve
     let default_store = if let [only] = targets.as_slice() { only } else { topic };
     let mut channels: Vec<Channel> = Vec::new();
     for node in nodes {
-        let channel = fields::channel(Section::new("channels", Some(node), context.problems), default_store, context);
+        let channel =
+            fields::channel(Section::new("channels", Some(node), context.problems), default_store, &targets, context);
         if channels.iter().any(|earlier| earlier.store.name == channel.store.name) {
             context
                 .problems
@@ -219,7 +209,9 @@ fn channels(topic: &str, section: &mut Section<'_>, context: &Context<'_>) -> Ve
     }
     let targets = if targets.is_empty() && channels.is_empty() { vec![topic.into()] } else { targets };
     for name in targets {
-        if channels.iter().all(|channel| channel.store.name != name) {
+        // A channel may reach a table under another name, which must not load it twice.
+        let has_block = context.stores.iter().any(|store| store.name == name);
+        if channels.iter().all(|channel| channel.store.name != name && (has_block || channel.store.table != name)) {
             channels.push(Channel { store: context.store(&name, section.place()), ..Channel::default() });
         }
     }
@@ -227,6 +219,10 @@ fn channels(topic: &str, section: &mut Section<'_>, context: &Context<'_>) -> Ve
 }
 
 fn check_pair(one: &Topic, other: &Topic, problems: &Problems) {
+    if one.name == other.name || one.caption() == other.caption() {
+        problems
+            .add(other.place.line, format!("two topics are called `{}`; change a `name` or `label`", other.caption()));
+    }
     let shared = [(one, other), (other, one)]
         .into_iter()
         .find(|(named, rival)| named.pattern.is_none() && rival.reads(&named.broker_topic));

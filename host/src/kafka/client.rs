@@ -8,14 +8,14 @@ use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::KafkaError;
 use rdkafka::{ClientConfig, ClientContext};
 
-use crate::config::{Invalid, Topic};
+use crate::config::Topic;
 use crate::schema::Fault;
 
 /// The metadata of the offsets that Penstock commits to a group, so that it never starts from them.
 pub(super) const OWN_COMMIT: &str = "penstock";
 
 /// Set after the user's properties, since exactly once depends on them.
-const FORCED: [(&str, &str); 6] = [
+pub(super) const FORCED: [(&str, &str); 6] = [
     ("enable.auto.commit", "false"),
     ("enable.auto.offset.store", "false"),
     ("auto.offset.reset", "error"),
@@ -27,13 +27,19 @@ const FORCED: [(&str, &str); 6] = [
 /// What only a member of the group may have.
 const MEMBERSHIP: [&str; 3] = ["group.instance.id", "group.protocol", "group.remote.assignor"];
 
+pub(super) const DEFAULTS: [(&str, &str); 4] = [
+    ("client.id", "penstock"),
+    ("socket.keepalive.enable", "true"),
+    ("reconnect.backoff.max.ms", "2000"),
+    ("topic.metadata.refresh.interval.ms", "10000"),
+];
+
 /// A topic's properties, over these defaults and under the forced ones.
 pub(super) fn client_config(topic: &Topic, is_member: bool, defaults: &[(&str, String)]) -> ClientConfig {
     let mut config = ClientConfig::new();
-    config.set("client.id", "penstock").set("socket.keepalive.enable", "true").set("reconnect.backoff.max.ms", "2000");
-    config.set("topic.metadata.refresh.interval.ms", "10000").set_log_level(RDKafkaLogLevel::Info);
-    for (name, value) in defaults {
-        config.set(*name, value);
+    config.set_log_level(RDKafkaLogLevel::Info);
+    for (name, value) in DEFAULTS.into_iter().chain(defaults.iter().map(|(name, value)| (*name, value.as_str()))) {
+        config.set(name, value);
     }
     for (name, (value, _)) in
         topic.properties.0.iter().filter(|(name, _)| is_member || !MEMBERSHIP.contains(&name.as_str()))
@@ -46,56 +52,35 @@ pub(super) fn client_config(topic: &Topic, is_member: bool, defaults: &[(&str, S
     config
 }
 
-/// Reports every property that librdkafka would refuse, without connecting.
-pub fn check_properties(topic: &Topic) -> Result<(), Invalid> {
-    let mut problems = Vec::new();
-    if topic.properties.get("bootstrap.servers").is_none_or(|servers| servers.trim().is_empty()) {
-        problems.push(format!(
-            "{}: [topics.{}] has no brokers; add [sources.main] with `bootstrap-servers`",
-            topic.place, topic.name
-        ));
-    }
-    for (name, (value, place)) in &topic.properties.0 {
-        let forced = FORCED.iter().find(|(forced, own)| forced == name && !own.eq_ignore_ascii_case(value));
-        if name == "isolation.level" && forced.is_some() {
-            problems.push(format!("{place}: `isolation.level` would load messages of aborted transactions; remove it"));
-        } else if let Some((_, own)) = forced {
-            tracing::warn!("{place}: `{name}` is ignored, since Penstock needs it to be {own}");
-        } else if let Err(KafkaError::ClientConfig(code, why, ..)) =
-            ClientConfig::new().set(name, value).create_native_config()
-        {
-            problems.push(match code {
-                rdkafka::types::RDKafkaConfRes::RD_KAFKA_CONF_UNKNOWN if why.starts_with("No such") => {
-                    format!(
-                        "{place}: unknown key `{}`; {} Any property of librdkafka may be set here",
-                        name.replace('.', "-"),
-                        crate::config::nearest(name, USUAL)
-                    )
-                }
-                _ => format!("{place}: Kafka property `{name}`: {why}"),
-            });
-        }
-    }
-    if problems.is_empty() { Ok(()) } else { Err(Invalid(problems)) }
-}
-
-const USUAL: [&str; 9] = [
-    "bootstrap-servers",
-    "group-id",
-    "group-instance-id",
-    "auto-offset-reset",
-    "offsets",
-    "client-id",
-    "session-timeout-ms",
-    "max-poll-interval-ms",
-    "security-protocol",
-];
-
 pub(super) fn creation_fault(error: KafkaError) -> Fault {
     match error {
         // The error's own text would show the value, which may be a secret.
         KafkaError::ClientConfig(_, why, name, _) => Fault::halt(format!("Kafka property `{name}`: {why}")),
         error => Fault::halt(format!("cannot start a Kafka client: {error}; check the client properties")),
+    }
+}
+
+const GENERAL_ADVICE: &str = "check `bootstrap-servers` and `security-protocol`, and that the broker is running";
+
+/// What to do about a broker that librdkafka could not reach for this reason.
+pub(super) fn advice(reason: &str) -> &'static str {
+    let reason = reason.to_lowercase();
+    let says = |texts: &[&str]| texts.iter().any(|text| reason.contains(text));
+    if says(&["certificate verify failed"]) {
+        "the broker's certificate is not trusted, or is for another host; give its authority in `ssl-ca-location`"
+    } else if says(&["certificate required", "bad certificate", "unknown ca", "certificate unknown"]) {
+        "the broker wants a client certificate that it trusts; check `ssl-certificate-location` or `ssl-keystore-location`"
+    } else if says(&["mechanism handshake failed"]) {
+        "set `sasl-mechanism` to one that the broker has"
+    } else if says(&["gssapi", "kerberos", "no worthy mechs"]) {
+        "Kerberos refused the login; check `sasl-kerberos-principal`, `sasl-kerberos-keytab` and `sasl-kerberos-service-name`, \
+         and that kinit and Cyrus SASL's GSSAPI module are installed"
+    } else if says(&["oidc", "oauthbearer", "invalid_token"]) {
+        "no token was given or accepted; check the `sasl-oauthbearer-*` keys"
+    } else if says(&["authentication failed", "authentication error"]) {
+        "the login was refused; check `sasl-username` and `sasl-password`"
+    } else {
+        GENERAL_ADVICE
     }
 }
 
@@ -112,8 +97,12 @@ impl ClientContext for Quiet {
 
     fn error(&self, error: KafkaError, reason: &str) {
         tracing::debug!("librdkafka: {error}: {reason}");
-        if error.rdkafka_error_code() != Some(rdkafka::types::RDKafkaErrorCode::AllBrokersDown) {
-            *self.last_error.lock() = Some(reason.into());
+        let mut last = self.last_error.lock();
+        // A refused login is followed by plain disconnections, which say less.
+        let is_weaker =
+            last.as_deref().is_some_and(|last| advice(last) != GENERAL_ADVICE) && advice(reason) == GENERAL_ADVICE;
+        if error.rdkafka_error_code() != Some(rdkafka::types::RDKafkaErrorCode::AllBrokersDown) && !is_weaker {
+            *last = Some(reason.into());
         }
     }
 }

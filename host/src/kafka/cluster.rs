@@ -12,7 +12,7 @@ use rdkafka::error::KafkaResult;
 use rdkafka::types::RDKafkaErrorCode;
 use rdkafka::{ClientConfig, Offset, TopicPartitionList};
 
-use super::client::{OWN_COMMIT, Quiet, client_config, close_in_background, creation_fault, serve_events};
+use super::client::{OWN_COMMIT, Quiet, advice, client_config, close_in_background, creation_fault, serve_events};
 use crate::config::Topic;
 use crate::schema::Fault;
 
@@ -68,14 +68,17 @@ impl Cluster {
         serve_events(client);
         let cause = client.context().last_error.lock().take().unwrap_or_else(|| error.to_string());
         let servers = self.config.get("bootstrap.servers").unwrap_or_default();
-        Fault::retry(format!(
-            "cannot reach Kafka at {servers}: {cause}; check `bootstrap-servers`, and that the broker is running"
-        ))
+        Fault::retry(format!("cannot reach Kafka at {servers}: {cause}; {}", advice(&cause)))
     }
 
     /// The cluster's id. Ask after `describe` has succeeded.
     pub fn id(&self) -> Result<String, Fault> {
         let client = self.client()?;
+        // Clusters have had ids since 0.10.1.
+        let is_old = |version: &str| version.starts_with("0.9") || version.starts_with("0.10.0");
+        if self.config.get("broker.version.fallback").is_some_and(is_old) {
+            return Ok(String::new());
+        }
         client.client().fetch_cluster_id(TIMEOUT).ok_or_else(|| self.unreachable(&client, "it gave no cluster id"))
     }
 

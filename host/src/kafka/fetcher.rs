@@ -48,20 +48,23 @@ pub struct Fetcher {
 unsafe impl Send for Fetcher {}
 
 impl Fetcher {
-    /// `prefetch` is roughly how much memory the client may hold.
-    pub fn new(topic: &Topic, prefetch: usize) -> Result<Self, Fault> {
+    pub(super) fn defaults(topic: &Topic, prefetch: usize) -> [(&'static str, String); 6] {
         // A whole response can arrive on top of the limits, and may be compressed.
         let largest = topic.properties.get("message.max.bytes").and_then(|text| text.parse().ok()).unwrap_or(1 << 20);
-        let defaults = [
+        [
             ("queued.max.messages.kbytes", (prefetch / 4 / 1024).clamp(64, 1 << 20).to_string()),
             ("queued.min.messages", (prefetch / 2 / MESSAGE_OVERHEAD).clamp(100, 1 << 23).to_string()),
             ("fetch.max.bytes", (prefetch / 16).min(50 << 20).max(largest).to_string()),
             ("receive.message.max.bytes", i32::MAX.to_string()),
             ("fetch.queue.backoff.ms", "5".into()),
             ("fetch.wait.max.ms", "100".into()),
-        ];
+        ]
+    }
+
+    /// `prefetch` is roughly how much memory the client may hold.
+    pub fn new(topic: &Topic, prefetch: usize) -> Result<Self, Fault> {
         // librdkafka wants a group before it takes an assignment. This client never joins it.
-        let client: BaseConsumer<Quiet> = client_config(topic, false, &defaults)
+        let client: BaseConsumer<Quiet> = client_config(topic, false, &Self::defaults(topic, prefetch))
             .set("group.id", &topic.group)
             .create_with_context(Quiet::default())
             .map_err(creation_fault)?;

@@ -62,23 +62,24 @@ pub struct Member {
 }
 
 impl Member {
-    /// `index` tells the consumers of one pipeline apart.
-    pub fn new(topic: &Topic, index: usize) -> Result<Self, Fault> {
-        // A killed process holds its partitions for a whole session, so that is short.
-        let session: u64 =
-            topic.properties.get("session.timeout.ms").and_then(|text| text.parse().ok()).unwrap_or(10_000);
-        let session = topic
-            .properties
-            .get("max.poll.interval.ms")
-            .and_then(|text| text.parse().ok())
-            .map_or(session, |poll| session.min(poll));
-        let classic = [
+    pub(super) fn defaults(topic: &Topic) -> Vec<(&'static str, String)> {
+        if topic.properties.get("group.protocol") == Some("consumer") {
+            return Vec::new();
+        }
+        let number = |name: &str| topic.properties.get(name)?.parse::<u64>().ok();
+        let session =
+            number("session.timeout.ms").unwrap_or(number("max.poll.interval.ms").unwrap_or(u64::MAX).min(45_000));
+        vec![
             ("partition.assignment.strategy", "cooperative-sticky".into()),
             ("session.timeout.ms", session.to_string()),
-            ("heartbeat.interval.ms", (session / 10).max(100).to_string()),
-        ];
-        let defaults = if topic.properties.get("group.protocol") == Some("consumer") { &[][..] } else { &classic };
-        let mut config = client_config(topic, true, defaults);
+            // A member learns of a rebalance from its next heartbeat.
+            ("heartbeat.interval.ms", (session / 10).clamp(100, 1000).to_string()),
+        ]
+    }
+
+    /// `index` tells the consumers of one pipeline apart.
+    pub fn new(topic: &Topic, index: usize) -> Result<Self, Fault> {
+        let mut config = client_config(topic, true, &Self::defaults(topic));
         if let Some(instance) = topic.properties.get("group.instance.id").filter(|_| index > 0) {
             config.set("group.instance.id", format!("{instance}-{index}"));
         }
@@ -120,14 +121,16 @@ impl Member {
     }
 
     /// Tells the group how far the stores are, for lag monitors. Nothing depends on it arriving.
-    pub fn report(&self, topic: &str, offsets: &[(i32, i64)]) {
+    pub fn report<'t>(&self, offsets: impl Iterator<Item = (&'t str, i32, i64)>) {
         let mut list = TopicPartitionList::new();
-        for &(partition, offset) in offsets {
+        for (topic, partition, offset) in offsets {
             let mut element = list.add_partition(topic, partition);
             element.set_metadata(OWN_COMMIT);
             element.set_offset(Offset::Offset(offset)).ok();
         }
-        if let Err(error) = self.client.commit(&list, CommitMode::Async) {
+        if list.count() > 0
+            && let Err(error) = self.client.commit(&list, CommitMode::Async)
+        {
             tracing::debug!("cannot commit the offsets of group {}: {error}", self.group);
         }
     }

@@ -9,6 +9,7 @@ use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 use super::controller::{Piece, Seek};
 use super::crew::{Input, News};
 use super::memory::{Gauge, Lease};
+use super::stops::{Admission, Quota};
 use crate::config::Topic;
 use crate::kafka::{Chunk, Fetched, Fetcher, Member, Partition, Rebalance};
 use crate::observe::Throttle;
@@ -52,6 +53,7 @@ struct Reading {
 struct Cutter {
     readings: BTreeMap<Partition, Reading>,
     gauge: Arc<Gauge>,
+    quota: Option<Arc<Quota>>,
     inputs: Sender<Input>,
     /// Partitions whose fetching is to stop.
     ended: Vec<Partition>,
@@ -65,6 +67,11 @@ impl Cutter {
         match fetched {
             Fetched::Record(record) if record.offset < reading.next => return,
             Fetched::Record(record) if record.offset < reading.end => {
+                match self.quota.as_ref().map(|quota| quota.admit(partition, record.offset)) {
+                    Some(Admission::Refused) => return self.end(partition, News::ReachedEnd),
+                    Some(Admission::Last) => drop(self.inputs.send(Input::QuotaSpent)),
+                    Some(Admission::Granted) | None => {}
+                }
                 reading.chunk.push(&record);
                 reading.next = record.offset + 1;
                 if reading.chunk.len() >= shares.chunk_messages || reading.chunk.used_bytes() >= shares.chunk_bytes {
@@ -123,17 +130,30 @@ pub struct Consumer {
     member: Member,
     fetcher: Fetcher,
     cutter: Cutter,
+    /// The stored offsets that the group has yet to be told.
+    unreported: BTreeMap<Partition, i64>,
+    report_every: Option<Duration>,
+    reported_at: Instant,
     draining: bool,
     warnings: Throttle,
 }
 
 impl Consumer {
-    pub fn new(topic: &Topic, index: usize, gauge: Arc<Gauge>, inputs: Sender<Input>) -> Result<Self, Fault> {
+    pub fn new(
+        topic: &Topic,
+        index: usize,
+        gauge: Arc<Gauge>,
+        quota: Option<Arc<Quota>>,
+        inputs: Sender<Input>,
+    ) -> Result<Self, Fault> {
         Ok(Self {
             index,
             fetcher: Fetcher::new(topic, gauge.shares.prefetch)?,
             member: Member::new(topic, index)?,
-            cutter: Cutter { readings: BTreeMap::new(), gauge, inputs, ended: Vec::new() },
+            cutter: Cutter { readings: BTreeMap::new(), gauge, quota, inputs, ended: Vec::new() },
+            unreported: BTreeMap::new(),
+            report_every: topic.group_commit_interval,
+            reported_at: Instant::now(),
             draining: false,
             warnings: Throttle::new(1, Duration::from_secs(30)),
         })
@@ -145,13 +165,17 @@ impl Consumer {
             let idle = self.draining || self.cutter.readings.is_empty();
             let turn = match orders.recv_timeout(if idle { TURN } else { Duration::ZERO }) {
                 Ok(order) => self.obey(order),
-                Err(RecvTimeoutError::Disconnected) => return,
+                Err(RecvTimeoutError::Disconnected) => return self.report(),
                 Err(RecvTimeoutError::Timeout) if idle || polled.elapsed() >= TURN => {
                     polled = Instant::now();
                     self.follow_group()
                 }
                 Err(RecvTimeoutError::Timeout) => Ok(()),
             };
+            if !self.unreported.is_empty() && self.report_every.is_some_and(|every| self.reported_at.elapsed() >= every)
+            {
+                self.report();
+            }
             let turn = turn.and_then(|()| {
                 if idle || self.draining || !orders.is_empty() { Ok(()) } else { self.fetch(&mut opened) }
             });
@@ -185,7 +209,10 @@ impl Consumer {
                 self.cutter.readings.remove(&partition);
                 self.fetcher.stop(partition)?;
             }
-            Order::Report(stream, offsets) => self.member.report(&self.fetcher.topics[stream], &offsets),
+            Order::Report(_, _) if self.report_every.is_none() => {}
+            Order::Report(stream, offsets) => {
+                self.unreported.extend(offsets.into_iter().map(|(partition, offset)| ((stream, partition), offset)))
+            }
             Order::Drain => {
                 self.draining = true;
                 self.cutter.cut_all();
@@ -193,6 +220,13 @@ impl Consumer {
             }
         }
         Ok(())
+    }
+
+    fn report(&mut self) {
+        let offsets = std::mem::take(&mut self.unreported).into_iter();
+        self.member
+            .report(offsets.map(|((stream, partition), offset)| (&*self.fetcher.topics[stream], partition, offset)));
+        self.reported_at = Instant::now();
     }
 
     fn follow_group(&mut self) -> Result<(), Fault> {
@@ -203,6 +237,7 @@ impl Consumer {
                 let Some(stream) = self.fetcher.topics.iter().position(|topic| **topic == name) else { continue };
                 by_stream.entry(stream).or_default().push(partition);
                 if !assigned {
+                    self.unreported.remove(&(stream, partition));
                     self.obey(Order::Hold((stream, partition)))?;
                 }
             }

@@ -27,6 +27,8 @@ pub enum Input {
     For(usize, News),
     /// A consumer has handed over all that it has fetched.
     Drained,
+    /// The consumers have read all the messages that `max-messages` allows.
+    QuotaSpent,
     /// Some plugin has been replaced.
     Reloaded,
     Halt(Fault),

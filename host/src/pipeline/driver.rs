@@ -10,11 +10,12 @@ use super::consumer::{Consumer, Order, Queued};
 use super::controller::{Event, Limits, Piece};
 use super::crew::{Crew, Decoded, Input, News, Task, spawn, task};
 use super::evolution::review;
-use super::memory::{Gauge, Shares};
+use super::memory::Gauge;
 use super::publisher::Publisher;
 use super::run::{Roster, RunOptions};
 use super::site::Site;
 use super::source::broker_topics;
+use super::stops::{Quota, Timers, Verdict};
 use super::stream::{Entry, RETRY_AFTER, START_PATIENCE, Stream};
 use crate::config::Topic;
 use crate::kafka::Cluster;
@@ -34,7 +35,11 @@ pub struct Driver {
     roster: Roster,
     pool: Sender<Task>,
     gauge: Arc<Gauge>,
+    quota: Option<Arc<Quota>>,
+    timers: Timers,
     streams: Vec<Stream>,
+    /// Whether topics that appear later are loaded too.
+    takes_new_topics: bool,
     /// When to list the cluster's topics next. `None` while that is being done, or never will be.
     discover_at: Option<Instant>,
     has_discovered: bool,
@@ -59,7 +64,8 @@ impl Driver {
         pool: Sender<Task>,
         inputs: Sender<Input>,
     ) -> Self {
-        let gauge = Gauge::new(Shares::new(site.config.memory_budget / site.config.topics.len(), &block.tuning));
+        let gauge = Gauge::new(site.shares(block));
+        let stops = options.stops.or(block.stops);
         let limits = Limits {
             drain_messages: block.tuning.max_tx_drain_size,
             drain_bytes: gauge.shares.transaction,
@@ -73,7 +79,10 @@ impl Driver {
             roster,
             pool,
             gauge,
+            quota: stops.max_messages.map(|messages| Arc::new(Quota::new(messages))),
+            timers: Timers::new(stops, began),
             streams: Vec::new(),
+            takes_new_topics: block.pattern.is_some() && !options.until_caught_up,
             discover_at: Some(began),
             has_discovered: false,
             subscribed: Vec::new(),
@@ -88,14 +97,14 @@ impl Driver {
     /// Runs until it is told to stop, or every topic has caught up or halted.
     pub fn run(mut self, received: &Receiver<Input>) {
         let mut next_watch = Instant::now() + WATCH_EVERY;
-        let goes_on = self.block.pattern.is_some() && !self.options.until_caught_up;
         loop {
             self.advance();
-            let is_over = self.draining.is_some() || self.has_discovered && !goes_on;
+            let is_over = self.draining.is_some() || self.has_discovered && !self.takes_new_topics;
             if is_over && self.streams.iter().all(Stream::has_ended) {
                 break;
             }
             let due = self.streams.iter().filter_map(|stream| stream.deadline(&self.crew)).chain(self.discover_at);
+            let due = due.chain(self.timers.deadline().filter(|_| self.draining.is_none()));
             if let Ok(input) = received.recv_deadline(due.fold(next_watch, Instant::min)) {
                 self.handle(input);
             }
@@ -123,6 +132,9 @@ impl Driver {
         match input {
             Input::Discovered(found) => self.discovered(found),
             Input::Fetched(stream, queued) => {
+                if queued.messages > 0 {
+                    self.timers.heard(Instant::now());
+                }
                 self.streams[stream].queued += 1;
                 self.queue.push_back((stream, queued));
             }
@@ -135,6 +147,12 @@ impl Driver {
             }
             Input::For(stream, news) => self.with(stream, |stream, crew| stream.hear(news, crew)),
             Input::Drained => self.draining.iter_mut().for_each(|(consumers, _)| *consumers -= 1),
+            Input::QuotaSpent => {
+                self.takes_new_topics = false;
+                if let Some(quota) = self.quota.clone() {
+                    self.each(|stream, crew| stream.end_at(&quota, crew));
+                }
+            }
             Input::Reloaded => self.each(Stream::follow_plugins),
             Input::Halt(fault) => self.halt(&fault),
             Input::Stop => self.stop(),
@@ -161,7 +179,7 @@ impl Driver {
     fn discovered(&mut self, found: Result<Vec<String>, Fault>) {
         let (at_start, pattern) = (!self.has_discovered, self.block.pattern.clone());
         let names = match found {
-            _ if self.draining.is_some() => return,
+            _ if self.draining.is_some() || !at_start && !self.takes_new_topics => return,
             Ok(names) => names,
             Err(fault) if fault.kind != FaultKind::Retry || at_start && self.crew.began.elapsed() > START_PATIENCE => {
                 return self.halt(&fault);
@@ -172,8 +190,7 @@ impl Driver {
             }
         };
         self.has_discovered = true;
-        self.discover_at =
-            (pattern.is_some() && !self.options.until_caught_up).then(|| Instant::now() + DISCOVER_EVERY);
+        self.discover_at = self.takes_new_topics.then(|| Instant::now() + DISCOVER_EVERY);
         if let Some(pattern) = pattern.filter(|_| at_start && names.is_empty()) {
             let problem = format!("no topic matches `{}`; a `topic-pattern` must match the whole name", pattern.text);
             return if self.options.until_caught_up {
@@ -203,6 +220,7 @@ impl Driver {
             self.crew.ask(None, move || Input::Discovered(broker_topics(&block, &cluster)));
         }
         self.dispatch();
+        self.heed_timers();
         if let Some((consumers, deadline)) = self.draining {
             let is_late = Instant::now() >= deadline;
             self.each(|stream, crew| {
@@ -217,6 +235,27 @@ impl Driver {
         }
     }
 
+    fn heed_timers(&mut self) {
+        let now = Instant::now();
+        let Some(deadline) = self.timers.deadline().filter(|_| self.draining.is_none()) else { return };
+        if !self.has_discovered || self.streams.iter().any(Stream::is_starting) {
+            return self.timers.postpone(now);
+        }
+        if now < deadline {
+            return;
+        }
+        let any = |is: fn(&Stream) -> bool| self.streams.iter().any(is);
+        match self.timers.judge(now, any(Stream::is_busy), any(Stream::is_behind)) {
+            Verdict::GoOn => {}
+            Verdict::Flush => self.each(|stream, crew| stream.step(Event::Flush, crew)),
+            Verdict::Stop(why) => {
+                tracing::info!("stopping: {why}");
+                self.stop();
+            }
+            Verdict::Fail(why) => self.halt(&Fault::halt(why)),
+        }
+    }
+
     /// Joins the group once some stream flows, and leaves the partitions of halted ones to others.
     fn subscribe(&mut self) -> Result<(), Fault> {
         let wanted = || self.streams.iter().map(|stream| !stream.has_ended() || stream.entry.halt.lock().is_none());
@@ -228,7 +267,8 @@ impl Driver {
         }
         self.subscribed = wanted().collect();
         for index in self.crew.consumers.len()..self.block.tuning.num_consumers {
-            let consumer = Consumer::new(&self.block, index, self.gauge.clone(), self.crew.inputs.clone())?;
+            let consumer =
+                Consumer::new(&self.block, index, self.gauge.clone(), self.quota.clone(), self.crew.inputs.clone())?;
             let ((orders, received), alive, span) = (unbounded(), self.alive.0.clone(), tracing::Span::current());
             self.crew.consumers.push(orders);
             spawn("consumer", move || {

@@ -26,6 +26,7 @@ mod run;
 mod simulation;
 mod site;
 mod source;
+mod stops;
 mod stream;
 mod transaction;
 mod work;

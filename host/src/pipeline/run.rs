@@ -12,7 +12,7 @@ use super::ledger::Rewind;
 use super::reload::Reloader;
 use super::site::Site;
 use super::stream::Entry;
-use crate::config::Topic;
+use crate::config::{Stops, Topic};
 use crate::observe::{Counts, Progress};
 
 const LOOK_FOR_PLUGINS_EVERY: Duration = Duration::from_millis(500);
@@ -22,12 +22,16 @@ pub struct RunOptions {
     pub until_caught_up: bool,
     /// Start as if there were no checkpoints.
     pub reset_offsets: Option<Rewind>,
+    /// Over each block's own.
+    pub stops: Stops,
 }
 
 /// How one topic ended.
 pub struct Report {
     pub name: String,
     pub counts: Counts,
+    /// How many of the offsets that it had at the start are not stored. `None` if it never started.
+    pub backlog: Option<u64>,
     /// Why it halted, if it did. It has been logged.
     pub halt: Option<anyhow::Error>,
 }
@@ -66,7 +70,7 @@ pub fn run(site: &Arc<Site>, options: RunOptions, stop: &Receiver<()>) -> Vec<Re
     for block in blocks {
         let ((inputs, received), running) = (unbounded(), running.clone());
         let driver = Driver::new(site, block, options, roster.clone(), pool.clone(), inputs.clone());
-        let span = tracing::error_span!("topic", name = %block.name);
+        let span = tracing::error_span!("topic", name = %block.caption());
         drivers.push(inputs);
         spawn("driver", move || {
             span.in_scope(|| driver.run(&received));
@@ -107,6 +111,7 @@ pub fn run(site: &Arc<Site>, options: RunOptions, stop: &Receiver<()>) -> Vec<Re
     let report = |entry: Arc<Entry>| Report {
         name: entry.stats.name.clone(),
         counts: *entry.stats.counts.lock(),
+        backlog: *entry.backlog.lock(),
         halt: entry.halt.lock().take(),
     };
     entries.into_iter().map(report).collect()

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::connection::Connection;
 use super::ledger::{Ledger, LedgerStore};
+use super::memory::Shares;
 use super::plan::{Plan, Plugins, declared_shape, started};
 use super::source::Source;
 use crate::capability::{Access, Schemas, check_target};
@@ -40,12 +41,18 @@ impl Site {
         Plugins { registry: &self.registry, schemas: schemas.cloned() }
     }
 
+    /// A block's part of the memory budget.
+    pub fn shares(&self, block: &Topic) -> Shares {
+        Shares::new(self.config.memory_budget / self.config.topics.len(), &block.tuning)
+    }
+
     /// Reports all that is wrong and can be seen without a broker or a database.
     pub fn check(&self) -> Result<(), Invalid> {
         let mut problems: Vec<String> = Vec::new();
         let mut note =
             |result: Result<(), Invalid>| problems.extend(result.err().into_iter().flat_map(|invalid| invalid.0));
         note(self.registry.check_blocks());
+        note(crate::kafka::check_publisher(&self.config.publisher));
         for connection in &self.config.connections {
             note(self.registry.get(&connection.sink, Kind::Sink).and_then(|plugin| {
                 match connection.evolves && !plugin.exports("evolution") {

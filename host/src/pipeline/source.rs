@@ -69,7 +69,7 @@ impl Source {
     }
 
     pub fn set_command(&self, to: &str) -> String {
-        format!("penstock offsets set {} --topic {} --to {to}", self.topic.place.file, self.topic.label())
+        format!("penstock offsets set {} --topic {} --to {to}", self.topic.config_arguments, self.topic.label())
     }
 
     pub fn bounds(&self, partitions: &[i32]) -> Result<BTreeMap<i32, Bounds>, Fault> {

@@ -1,5 +1,6 @@
 //! The life of one broker topic in a run: it is launched, flows, and ends or is launched again.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -13,6 +14,7 @@ use super::lane::Payload;
 use super::launch::{Chores, Launch, launch};
 use super::plan::Plan;
 use super::run::RunOptions;
+use super::stops::Quota;
 use crate::config::Topic;
 use crate::kafka::Chunk;
 use crate::observe::{Stats, Throttle};
@@ -29,6 +31,8 @@ pub struct Entry {
     pub topic: Topic,
     pub stats: Arc<Stats>,
     pub halt: Mutex<Option<anyhow::Error>>,
+    /// How many of the offsets that the topic had at the start are not stored yet, once known.
+    pub backlog: Mutex<Option<u64>>,
     /// While it flows: its plan, and a recent chunk to try a new plugin on.
     pub plan: Mutex<Option<Arc<Plan>>>,
     pub sample: Mutex<Option<Arc<Chunk>>>,
@@ -36,8 +40,8 @@ pub struct Entry {
 
 impl Entry {
     pub fn new(topic: Topic) -> Arc<Self> {
-        let stats = Arc::new(Stats { name: topic.label().into(), ..Stats::default() });
-        Arc::new(Self { topic, stats, halt: None.into(), plan: None.into(), sample: None.into() })
+        let stats = Arc::new(Stats { name: topic.caption(), ..Stats::default() });
+        Arc::new(Self { topic, stats, halt: None.into(), backlog: None.into(), plan: None.into(), sample: None.into() })
     }
 
     /// The first cause stands.
@@ -68,6 +72,9 @@ pub struct Stream {
     phase: Phase,
     chores: Chores,
     until_caught_up: bool,
+    /// Whether `max-messages` has fixed its ends.
+    has_read_quota: bool,
+    first_ends: Option<BTreeMap<i32, i64>>,
     /// How long launches may go on failing. `None` for without end.
     patience: Option<Duration>,
     first_failure: Option<Instant>,
@@ -85,6 +92,8 @@ impl Stream {
             phase: Phase::Due(Instant::now()),
             chores: Chores { reset_offsets: options.reset_offsets.filter(|_| at_start), ..Chores::default() },
             until_caught_up: options.until_caught_up,
+            has_read_quota: false,
+            first_ends: None,
             patience: at_start.then_some(START_PATIENCE),
             first_failure: None,
             notices: Throttle::new(1, Duration::from_secs(30)),
@@ -98,6 +107,33 @@ impl Stream {
 
     pub fn has_ended(&self) -> bool {
         matches!(self.phase, Phase::Ended)
+    }
+
+    /// Whether the first launch of the run may still fail.
+    pub fn is_starting(&self) -> bool {
+        self.patience.is_some() && !self.has_ended()
+    }
+
+    /// Whether some message that has been read is not stored yet.
+    pub fn is_busy(&self) -> bool {
+        let is_committing = |flow: &Flow| !flow.controller.is_idle();
+        self.queued + self.busy > 0
+            || matches!(self.phase, Phase::Closing(..))
+            || self.flow().is_some_and(is_committing)
+    }
+
+    pub fn is_behind(&self) -> bool {
+        !self.has_ended() && self.entry.stats.lag.lock().is_some_and(|lag| lag > 0)
+    }
+
+    /// Ends it once the messages that a spent quota admitted are stored.
+    pub fn end_at(&mut self, quota: &Quota, crew: &mut Crew) {
+        let ends = quota.ends(self.seat.stream);
+        if ends.is_empty() {
+            self.end(crew);
+        }
+        (self.seat.fixed_ends, self.has_read_quota) = (Some(ends), true);
+        self.measure(crew);
     }
 
     /// When `advance` will have something to do even if nothing happens.
@@ -176,6 +212,9 @@ impl Stream {
     }
 
     fn launched(&mut self, launched: anyhow::Result<Option<Box<Launch>>>, crew: &mut Crew) {
+        if matches!(launched, Ok(None)) {
+            *self.entry.backlog.lock() = Some(0);
+        }
         let error = match launched {
             Ok(Some(launch)) => return self.start(*launch, crew),
             Ok(None) if self.until_caught_up => return self.end(crew),
@@ -207,6 +246,7 @@ impl Stream {
     fn start(&mut self, launch: Launch, crew: &mut Crew) {
         (self.chores, self.patience) = (Chores::default(), None);
         self.seat.launch += 1;
+        self.first_ends.get_or_insert_with(|| launch.ends.clone());
         if self.until_caught_up {
             self.seat.fixed_ends.get_or_insert_with(|| launch.ends.clone());
         }
@@ -221,6 +261,7 @@ impl Stream {
     fn measure(&mut self, crew: &mut Crew) {
         let (Phase::Flowing(flow) | Phase::Closing(flow, _)) = &self.phase else { return };
         *self.entry.stats.lag.lock() = Some(flow.behind(&flow.live_ends));
+        *self.entry.backlog.lock() = self.first_ends.as_ref().map(|ends| flow.behind(ends));
         if self.seat.fixed_ends.as_ref().is_some_and(|ends| flow.behind(ends) == 0) {
             self.end(crew);
         }
@@ -268,7 +309,8 @@ impl Stream {
                 self.phase = Phase::Launching;
             }
             Phase::Flowing(flow) => {
-                let has_read_all = self.until_caught_up && flow.unfinished.is_empty() && self.queued + self.busy == 0;
+                let has_read_all = self.has_read_quota || self.until_caught_up && flow.unfinished.is_empty();
+                let has_read_all = has_read_all && self.queued + self.busy == 0;
                 flow.step(if has_read_all { Event::Flush } else { Event::Tick }, &self.seat, crew);
             }
             Phase::Closing(flow, deadline) => {

@@ -23,3 +23,11 @@ pub use self::registry::{Registry, Stamp};
 pub use self::sink::Sink;
 pub use self::survey::{FoundField, FoundType, Survey};
 pub use self::wrap::{is_core_module, wrap};
+
+/// Where compiled plugins are kept unless the user says.
+pub fn usual_cache() -> Option<std::path::PathBuf> {
+    let from_variable = |name: &str, folder: &str| {
+        Some(std::path::Path::new(&std::env::var_os(name).filter(|path| !path.is_empty())?).join(folder))
+    };
+    from_variable("XDG_CACHE_HOME", "penstock").or_else(|| from_variable("HOME", ".cache/penstock"))
+}
