@@ -3,11 +3,13 @@
 #[macro_use]
 mod support;
 
+mod batches;
 mod chaos;
 mod checkpoints;
 mod config;
 mod crashes;
 mod debezium;
+mod dlc;
 mod formats;
 mod groups;
 mod init;
@@ -22,4 +24,6 @@ mod rejects;
 mod related;
 mod reload;
 mod sandbox;
+mod secured;
 mod stores;
+mod tuning;

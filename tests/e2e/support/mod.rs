@@ -14,7 +14,7 @@ pub use self::process::{Finished, Folder, Running};
 pub use self::producers::{Debezium, Registry};
 pub use self::proxy::{Cut, Proxy};
 pub use self::scene::Scene;
-pub use self::servers::OwnServers;
+pub use self::servers::{OwnServers, free_ports};
 
 /// Makes a test for each database from functions that take a `Dialect`.
 macro_rules! on_both_databases {

@@ -7,16 +7,28 @@ pub struct OwnServers {
     ports: [u16; 3],
 }
 
+/// Below the range of outgoing connections, one of which could take a port during a restart.
+pub fn free_ports<const N: usize>() -> [u16; N] {
+    let free = |_| {
+        std::iter::repeat_with(|| fastrand::u16(20_000..32_000))
+            .find_map(|port| TcpListener::bind(("127.0.0.1", port)).ok())
+            .unwrap()
+    };
+    std::array::from_fn(free).each_ref().map(|listener| listener.local_addr().unwrap().port())
+}
+
 impl OwnServers {
     pub fn new() -> Self {
-        // Below the range of outgoing connections, one of which could take a port during a restart.
-        let free = || {
-            std::iter::repeat_with(|| fastrand::u16(20_000..32_000))
-                .find_map(|port| TcpListener::bind(("127.0.0.1", port)).ok())
-                .unwrap()
-        };
-        let ports = [free(), free(), free()].each_ref().map(|listener| listener.local_addr().unwrap().port());
-        Self { folder: tempfile::tempdir().unwrap(), ports }
+        Self { folder: tempfile::tempdir().unwrap(), ports: free_ports() }
+    }
+
+    /// Before it starts, gives the broker more listeners, settings and options for its JVM.
+    pub fn configure_kafka(&self, listeners: &str, settings: &str, options: &str) {
+        let [plain, controller, _] = self.ports;
+        let listeners =
+            format!("listeners=PLAINTEXT://127.0.0.1:{plain},CONTROLLER://127.0.0.1:{controller},{listeners}");
+        std::fs::write(self.folder.path().join("kafka.properties"), format!("{listeners}\n{settings}\n")).unwrap();
+        std::fs::write(self.folder.path().join("kafka.options"), options).unwrap();
     }
 
     fn command(&self, arguments: &str) -> Command {
