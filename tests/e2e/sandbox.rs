@@ -72,9 +72,19 @@ fn a_malformed_result_costs_its_message_alone() {
         ("beyond", malformed),
         ("stranger", malformed),
         ("latin", "UTF"),
-        ("enormous", "plugin `liar` returned 40 MiB"),
+        ("enormous", "is not a number"),
     ];
     survives(&with_plugin("liar", ""), 1000, &poisons);
+}
+
+#[test]
+fn an_enormous_result_that_fits_its_column_is_not_kept() {
+    let scene = with_plugin("liar", "");
+    scene.folder.write("c.toml", scene.folder.read("c.toml").replace("int64", "text"));
+    scene.produce(["before", "enormous", "after"]);
+    scene.catch_up().succeeds();
+    assert_eq!(scene.db.query("SELECT id FROM t"), ["before", "after"]);
+    assert!(scene.db.query("SELECT reason FROM penstock_rejects")[0].contains("plugin `liar` returned 40 MiB"));
 }
 
 #[test]
