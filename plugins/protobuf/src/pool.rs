@@ -221,6 +221,7 @@ impl Pool {
             |indexes: &[usize]| indexes.iter().map(|&index| &*self.messages[index].name).collect::<Vec<_>>().join(", ");
         match fitting[..] {
             [only] => Ok(only),
+            [] if self.top_level.is_empty() => Err("the schema defines no message; check its file".into()),
             [] => Err(format!("set `message` to one of the schema's types: {}", names(&self.top_level))),
             _ => Err(format!("set `message` to one of {}", names(&fitting))),
         }
