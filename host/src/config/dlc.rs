@@ -23,8 +23,8 @@ const LISTS: [&str; 8] = [
 pub fn read(documents: Vec<Node>, base: usize, problems: &Problems) -> Node {
     let (mut whole, mut known) = (Node::table(base + 1), BTreeMap::new());
     for document in documents {
-        let mut own = BTreeMap::new();
-        flatten("", &document, &mut own);
+        // Every value by its dotted name, for `${...}` to refer to.
+        let own: BTreeMap<_, _> = document.leaves().into_iter().map(|(path, text, _)| (path.join("."), text)).collect();
         let (line, document) = (document.line, nested(document));
         let kafka = NAMESPACE.iter().try_fold(&document, |node, key| node.get(key));
         match own.get("spring.config.activate.on-profile").or(own.get("spring.profiles")) {
@@ -51,19 +51,6 @@ fn is_active(profiles: &str, known: &BTreeMap<String, String>) -> bool {
     let is_on = |name: &str| active.split(',').any(|one| one.trim() == name.trim());
     let holds = |term: &str| term.trim().strip_prefix('!').map_or(is_on(term), |name| !is_on(name));
     profiles.split([',', '|']).any(|choice| choice.split('&').all(holds))
-}
-
-/// Every value by its dotted name, for `${...}` to refer to.
-fn flatten(name: &str, node: &Node, out: &mut BTreeMap<String, String>) {
-    match &node.kind {
-        Kind::Table(entries) => {
-            entries.iter().for_each(|(key, node)| flatten(format!("{name}.{key}").trim_start_matches('.'), node, out))
-        }
-        Kind::List(items) => {
-            out.insert(name.into(), items.iter().filter_map(Node::scalar).collect::<Vec<_>>().join(","));
-        }
-        Kind::Text(text) | Kind::Literal(text) => drop(out.insert(name.into(), text.clone())),
-    }
 }
 
 /// Makes `a.b: 1` into `a: { b: 1 }`, as far down as the blocks. A name in brackets keeps its dots.

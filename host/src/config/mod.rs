@@ -31,6 +31,8 @@ pub use self::pattern::Pattern;
 pub use self::read::target;
 pub use self::section::nearest;
 pub use self::security::is_secret;
+pub use self::sources::CONSUMER_PROPERTIES;
+pub use self::topics::{CONSUMER_TUNING, CONTROLLER_TUNING};
 
 /// A config that cannot be used: one line for each thing that is wrong with it.
 #[derive(Debug, thiserror::Error)]

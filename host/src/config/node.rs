@@ -41,6 +41,25 @@ impl Node {
         Some(entries.remove(entries.iter().position(|(name, _)| name == key)?).1)
     }
 
+    /// Each value under any tables: the keys that lead to it, its text and its line. A list is text with commas.
+    pub fn leaves(&self) -> Vec<(Vec<&str>, String, usize)> {
+        let text = match &self.kind {
+            Kind::Table(entries) => {
+                let mut all = Vec::new();
+                for (key, node) in entries {
+                    for (mut path, text, line) in node.leaves() {
+                        path.insert(0, key);
+                        all.push((path, text, line));
+                    }
+                }
+                return all;
+            }
+            Kind::List(items) => items.iter().filter_map(Self::scalar).collect::<Vec<_>>().join(","),
+            Kind::Text(text) | Kind::Literal(text) => text.clone(),
+        };
+        vec![(Vec::new(), text, self.line)]
+    }
+
     /// This node, inside one table for each of the keys.
     pub fn under<'k>(self, keys: impl DoubleEndedIterator<Item = &'k str>) -> Self {
         keys.rfold(self, |inner, key| Self { line: inner.line, kind: Kind::Table(vec![(key.into(), inner)]) })

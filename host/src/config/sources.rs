@@ -1,6 +1,8 @@
 //! Reads the `[sources]` blocks, and matches topics to them.
 
-use super::node::{Kind, Node};
+use std::iter::repeat;
+
+use super::node::Node;
 use super::section::{Problems, Section, nearest};
 use super::{Properties, java, units};
 
@@ -31,10 +33,9 @@ pub fn read<'a>(top: &mut Section<'a>) -> Vec<Source<'a>> {
 
 /// Client properties may be dotted, dashed or nested, and Java's. All come out as librdkafka's.
 pub fn properties(entries: Vec<(&str, &Node)>, problems: &Problems) -> Properties {
-    let mut found = Vec::new();
-    entries.into_iter().for_each(|(name, node)| flatten("", name, node, &mut found));
     let mut properties = Properties::default();
-    for (name, value, line) in found {
+    for (key, (path, value, line)) in entries.into_iter().flat_map(|(key, node)| repeat(key).zip(node.leaves())) {
+        let name = dotted([key].into_iter().chain(path));
         match java::translate(&name, &value) {
             Ok(java::Translation::Set(pairs)) => {
                 properties.0.extend(pairs.into_iter().map(|(name, value)| (name, (value, problems.place(line)))))
@@ -46,16 +47,8 @@ pub fn properties(entries: Vec<(&str, &Node)>, problems: &Problems) -> Propertie
     properties
 }
 
-fn flatten(prefix: &str, key: &str, node: &Node, found: &mut Vec<(String, String, usize)>) {
-    let name = format!("{prefix}{}", key.trim_matches(['[', ']']).replace('-', "."));
-    let value = match &node.kind {
-        Kind::Table(entries) => {
-            return entries.iter().for_each(|(key, node)| flatten(&format!("{name}."), key, node, found));
-        }
-        Kind::List(items) => items.iter().filter_map(Node::scalar).collect::<Vec<_>>().join(","),
-        Kind::Text(text) | Kind::Literal(text) => text.clone(),
-    };
-    found.push((name, value, node.line));
+fn dotted<'k>(keys: impl IntoIterator<Item = &'k str>) -> String {
+    keys.into_iter().map(|key| key.trim_matches(['[', ']']).replace('-', ".")).collect::<Vec<_>>().join(".")
 }
 
 /// The properties of the one source that the topic fits. `None` if every source leaves it out.
@@ -80,9 +73,8 @@ pub fn choose(topic: &str, section: &mut Section<'_>, sources: &[Source<'_>]) ->
             && source.included.as_ref().is_none_or(|included| has(included, topic))
             && !has(&source.excluded, topic)
     });
-    let mut own = Vec::new();
-    section.node(CONSUMER_PROPERTIES).inspect(|node| flatten("", "", node, &mut own));
-    let has_brokers = own.iter().any(|(name, ..)| name == ".bootstrap.servers");
+    let own = section.node(CONSUMER_PROPERTIES).map(Node::leaves).unwrap_or_default();
+    let has_brokers = own.into_iter().any(|(path, ..)| dotted(path) == "bootstrap.servers");
     match (fitting.next(), fitting.next()) {
         (Some(source), None) => return Some(source.properties.clone()),
         (Some(source), Some(_)) if !has_brokers => section.complain(

@@ -13,8 +13,8 @@ use super::{
     security, sources, units,
 };
 
-const CONSUMER_TUNING: &str = "messaging-topic-config-description";
-const CONTROLLER_TUNING: &str = "tx-controller-task-description";
+pub const CONSUMER_TUNING: &str = "messaging-topic-config-description";
+pub const CONTROLLER_TUNING: &str = "tx-controller-task-description";
 
 pub fn read(top: &mut Section<'_>, context: &Context<'_>) -> Vec<Topic> {
     let problems = context.problems;

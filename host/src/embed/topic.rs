@@ -1,10 +1,6 @@
 //! Builds what a `[topics]` block says.
 
-use crate::config::{Kind, Node};
-
-const CONSUMER_TUNING: &str = "messaging-topic-config-description";
-const CONTROLLER_TUNING: &str = "tx-controller-task-description";
-const PROPERTIES: &str = "messaging-consumer-properties";
+use crate::config::{CONSUMER_PROPERTIES, CONSUMER_TUNING, CONTROLLER_TUNING, Kind, Node};
 
 /// One pipeline, for a [`Loader`](super::Loader). It is checked when that runs.
 #[derive(Clone)]
@@ -115,12 +111,12 @@ impl TopicBuilder {
 
     /// Adds one of `messaging-consumer-properties`, by librdkafka's name or Java's.
     pub fn consumer_property(self, name: &str, value: impl ToString) -> Self {
-        self.put(&[PROPERTIES, name], [value])
+        self.put(&[CONSUMER_PROPERTIES, name], [value])
     }
 
     /// Adds one of `offsets`: where a store with no checkpoint starts.
     pub fn offset(self, partition: i32, offset: i64) -> Self {
-        self.put(&[PROPERTIES, "offsets", &partition.to_string()], [offset])
+        self.put(&[CONSUMER_PROPERTIES, "offsets", &partition.to_string()], [offset])
     }
 
     /// Members of the group in this process.
